@@ -1,0 +1,1 @@
+"""Reading and writing files. The numerical code imports nothing from here."""

@@ -1,0 +1,1 @@
+"""The interchangeable parts that a method is made of."""
