@@ -95,7 +95,7 @@ def tan_triggs(
     x = _blur(x, inner_sigma) - _blur(x, outer_sigma)
     x = x / _power_mean(jnp.abs(x), alpha)
     x = x / _power_mean(jnp.minimum(jnp.abs(x), tau), alpha)
-    return tau * jnp.tanh(x / tau)
+    return jnp.tanh(x / tau) * tau
 
 
 def eye_transform(

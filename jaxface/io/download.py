@@ -5,6 +5,7 @@ import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, cast
 
 import platformdirs
 
@@ -82,7 +83,7 @@ def fetch(dataset: Dataset) -> Path:
 def _download(url: str, path: Path, dataset: Dataset) -> None:
     import pooch  # Slow to import, and needed only once.
 
-    def download_and_check(url: str, output: str, pup: object) -> None:
+    def download_and_check(url: str, output: str, pup: Any) -> None:
         # pooch gives the file its name only once this returns.
         pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)(url, output, pup)
         require(_is_genuine(Path(output), dataset), "it does not match its published checksum")
@@ -91,7 +92,7 @@ def _download(url: str, path: Path, dataset: Dataset) -> None:
     level = pooch.get_logger().level
     pooch.get_logger().setLevel(logging.WARNING)
     try:
-        pooch.retrieve(url, None, path.name, path.parent, downloader=download_and_check)
+        pooch.retrieve(url, None, path.name, path.parent, downloader=cast(Any, download_and_check))
     finally:
         pooch.get_logger().setLevel(level)
 

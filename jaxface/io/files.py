@@ -1,13 +1,12 @@
 """Many image files to one array."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Shaped
-from natsort import natsort_keygen
 
 from jaxface.checks import InputError, require
 from jaxface.io.images import decode, is_image
@@ -23,6 +22,7 @@ from jaxface.io.people import (
 from jaxface.io.pixels import Grey, Size, as_float, check_stack_size, resized
 
 Progress = Callable[[int, int], object]
+DIGITS = re.compile(r"([0-9]{1,99})")
 
 
 class Contents(NamedTuple):
@@ -98,9 +98,14 @@ def _is_face(entry: Entry) -> bool:
 
 
 def _natural_order(paths: Iterable[str]) -> list[str]:
-    # Folder and file names repeat, and their keys are slow to make.
-    key = cache(natsort_keygen())
-    return sorted(paths, key=lambda path: [(key(part), part) for part in path.split("/")])
+    return sorted(paths, key=_natural_key)
+
+
+def _natural_key(path: str) -> tuple[list, str]:
+    # natsort would take about as long over a name as it takes to read the image.
+    pieces: list = DIGITS.split(path.replace("/", "\0"))
+    pieces[1::2] = map(int, pieces[1::2])
+    return pieces, path
 
 
 def _label(

@@ -18,6 +18,8 @@ MAX_ARRAY_BYTES = 2 * 2**30
 MAX_TABLE_BYTES = 64 * 2**20
 """In a CSV file."""
 
+SHRINK = "Crop or shrink it first."
+
 
 def check_bytes(what: object, count: int, limit: int, remedy: str) -> None:
     """Refuse something by the size that it declares, before memory is spent on it."""
@@ -25,6 +27,13 @@ def check_bytes(what: object, count: int, limit: int, remedy: str) -> None:
         raise InputError(
             f"{what} would take {count / 2**20:,.0f} MiB, over the limit of "
             f"{limit / 2**20:,.0f} MiB. {remedy}"
+        )
+
+
+def check_pixels(name: str, height: int, width: int) -> None:
+    if not 0 < height * width <= MAX_PIXELS:
+        raise InputError(
+            f"{name} is {height}x{width}, outside the limit of 1 to {MAX_PIXELS:,} pixels. {SHRINK}"
         )
 
 

@@ -12,6 +12,7 @@ from typing import IO, NamedTuple, cast
 from jaxface.io.limits import (
     MAX_ARCHIVE_BYTES,
     MAX_IMAGE_BYTES,
+    SHRINK,
     check_bytes,
     check_file_count,
     reading,
@@ -19,6 +20,8 @@ from jaxface.io.limits import (
 
 TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tbz", ".tar.xz", ".txz")
 ARCHIVE_SUFFIXES = (".zip", *TAR_SUFFIXES)
+# Stating a size spares `open` a system call.
+BUFFER_BYTES = 4096
 
 
 class Entry(NamedTuple):
@@ -30,7 +33,9 @@ class Entry(NamedTuple):
     open: Callable[[], IO[bytes]]
 
     def read(self) -> bytes:
-        check_bytes(self.name, self.size, MAX_IMAGE_BYTES, "Crop or shrink it first.")
+        if not self.size:
+            raise InputError(f"{self.name} is empty or a broken link. Replace or remove it.")
+        check_bytes(self.name, self.size, MAX_IMAGE_BYTES, SHRINK)
         with reading(self.name, "an image"), self.open() as stream:
             return stream.read(self.size)
 
@@ -79,8 +84,9 @@ def _walk(folder: str, prefix: str, parents: frozenset[str]) -> Iterator[Entry]:
         if child.is_dir():
             yield from _walk(child.path, f"{prefix}{child.name}/", parents | {real})
         else:
+            # A broken link or a pipe counts as empty, and so is never opened.
             size = child.stat().st_size if child.is_file() else 0
-            yield Entry(prefix + child.name, size, partial(open, child.path, "rb"))
+            yield Entry(prefix + child.name, size, partial(open, child.path, "rb", BUFFER_BYTES))
 
 
 def _members(archive: zipfile.ZipFile | tarfile.TarFile) -> Iterator[Entry]:

@@ -88,7 +88,7 @@ def _matches(rule: re.Pattern[str], stems: Sequence[str]) -> list[str]:
 def _without_splits(folders: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
     """Drop any level of folders that only says train or test."""
     levels = _levels(folders)
-    kept = [all(SPLIT_FOLDER.fullmatch(name) for name in names) is False for names in levels]
+    kept = [not all(map(SPLIT_FOLDER.fullmatch, names)) for names in levels]
     shorter = {f: tuple(n for n, keep in zip(f, kept, strict=False) if keep) for f in set(folders)}
     return [shorter[folder] for folder in folders]
 

@@ -51,7 +51,8 @@ def check_stack_size(name: object, count: int) -> None:
 def resized(image: Grey, size: Size | None) -> Shaped[np.ndarray, "new_height new_width"]:
     if size is None or image.shape == size:
         return image
-    return np.asarray(Image.fromarray(image).resize(size[::-1], Image.Resampling.BILINEAR))
+    height, width = size
+    return np.asarray(Image.fromarray(image).resize((width, height), Image.Resampling.BILINEAR))
 
 
 def warped(

@@ -53,7 +53,7 @@ class Columns(NamedTuple):
     path: int
     person: int | None
     eyes: list[int]
-    count: int
+    width: int
 
 
 def read_table(
@@ -82,11 +82,11 @@ def _parse(path: Path) -> tuple[Columns, list[Row]]:
         f"Found no column of image paths in {path}. Start it with the line 'path,person', adding "
         f"{EYE_COLUMNS} if you have them.",
     )
-    columns, rows = max(tables, key=lambda table: table[0].count)
+    columns, rows = max(tables, key=lambda table: table[0].width)
     for row in rows:
         require(
-            not any(row.cells[columns.count :]),
-            f"{row.place} has {len(row.cells)} values, not {columns.count}. Put quotes around any "
+            not any(row.cells[columns.width :]),
+            f"{row.place} has {len(row.cells)} values, not {columns.width}. Put quotes around any "
             "value that holds the separator.",
         )
     return columns, rows

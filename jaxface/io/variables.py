@@ -64,7 +64,7 @@ def find_names(variables: Variables) -> list[str] | None:
     """The list of people's names, if the file has one."""
     found = _with_usual_name(variables, NAME_NAMES)
     names = _flat(variables[found[0]]) if found else np.empty(0)
-    return names.tolist() if names.dtype.kind == "U" else None
+    return [str(name) for name in names] if names.dtype.kind == "U" else None
 
 
 def label_vector(

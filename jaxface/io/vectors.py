@@ -12,6 +12,8 @@ from jaxface.io.pixels import Size
 Order = Literal["columns", "rows"]
 SAMPLE = 200
 MIN_SIDE = 8
+SMOOTHNESS_MARGIN = 0.05
+SYMMETRY_MARGIN = 0.25
 
 
 def guess_shape(vectors: Shaped[np.ndarray, "images pixels"]) -> Size | None:
@@ -50,15 +52,19 @@ def _evident_order(sample: Float[np.ndarray, "sample pixels"], shape: Size) -> O
     height, width = shape
     if height != width:
         by_rows, by_columns = _roughness(sample, width), _roughness(sample, height)
-        margin = 0.95
+        lead = (by_columns - by_rows) / ((by_columns + by_rows) or 1) / SMOOTHNESS_MARGIN
     else:
         # Both orders give a smooth square, but only an upright mean face is symmetric.
         mean = sample.mean(0).reshape(shape)
-        by_rows, by_columns = np.abs(mean - mean[:, ::-1]).mean(), np.abs(mean - mean[::-1]).mean()
-        margin = 0.5
-    if by_rows < margin * by_columns:
-        return "rows"
-    return "columns" if by_columns < margin * by_rows else None
+        lead = (_symmetry(mean) - _symmetry(mean.T)) / SYMMETRY_MARGIN
+    return "rows" if lead > 1 else "columns" if lead < -1 else None
+
+
+def _symmetry(image: Float[np.ndarray, "side side"]) -> float:
+    """The correlation of fine detail with its mirror image. Light from one side barely moves it."""
+    image = np.log(image - image.min() + (0.05 * np.ptp(image) or 1))
+    detail = np.diff(image, 2, axis=0)[:, 1:-1] + np.diff(image, 2, axis=1)[1:-1]
+    return float((detail * detail[:, ::-1]).sum() / ((detail**2).sum() or 1))
 
 
 def _sample(vectors: np.ndarray) -> Float[np.ndarray, "sample pixels"]:
