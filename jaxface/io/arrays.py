@@ -12,7 +12,7 @@ from jaxface.checks import InputError, require
 from jaxface.io.files import Contents, Progress, stack
 from jaxface.io.limits import MAX_ARRAY_BYTES
 from jaxface.io.npz import read_npz
-from jaxface.io.pixels import Size, resized, standard_pixels
+from jaxface.io.pixels import Size, check_stack_size, resized, standard_pixels
 from jaxface.io.variables import Variables, find_images, find_labels, find_names, label_vector
 from jaxface.io.vectors import Order, fold, guess_shape
 
@@ -85,6 +85,7 @@ def _from_array(
         shape = options.shape or (guess_shape(data) if _is_matlab(path) else None)
         if shape is None:
             logger.info("Read %s as feature vectors of length %d.", path, data.shape[1])
+            check_stack_size(path, data.size * 4)
             return data.astype(np.float32), labels
         data = fold(data, shape, options.order, "columns" if _is_matlab(path) else "rows")
     pixels = standard_pixels(data, str(path))

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
+from jaxface.checks import InputError
 from jaxface.io.limits import (
     MAX_ARCHIVE_BYTES,
     MAX_IMAGE_BYTES,

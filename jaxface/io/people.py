@@ -1,6 +1,7 @@
 """What a file's path says: whether it may be a face, and whose."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from jaxface.checks import InputError, require
@@ -16,11 +17,12 @@ NOTES = re.compile(r"(?:^|/)(?:readme|licen[cs]e)$", re.I)
 
 FERET_NAME = re.compile(r"(\d{5})(?:[a-z]{2}\d{3}[a-z_]|_\d{6}_[a-z]{2})")
 NAME_RULES = (
-    re.compile(r"([^\W\d_]*\d{1,6})[ _.-]"),  # s01_01, subject01.happy
+    re.compile(r"([^\W\d_]*\d{1,6})(?:[ _.-]|$)"),  # s01_01, subject01.happy
     re.compile(r"(\D*\d*\D*?)[ _.-]+\(?\d+\)?$"),  # Ada_Lovelace_0001, ada (2)
 )
 NOT_A_NAME = re.compile(r"|img|image|dsc|frame|face|photo|pic|picture", re.I)
 SPLIT_FOLDER = re.compile(r"(train|test)(ing)?|val(id|idation)?|dev|eval|gallery|probes?", re.I)
+WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0)?")
 
 USE_PATTERN = (
     "Put each person's images in a folder, list them in a CSV file, or give a regular expression "
@@ -69,9 +71,10 @@ def people_by_layout(paths: Sequence[str]) -> list[str]:
 
 def as_labels(people: Sequence[str]) -> list[int] | list[str]:
     """Integers if every name is just how one is written, so that 007 stays as it is."""
-    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", person) for person in set(people)):
-        return [int(person) for person in people]
-    return list(people)
+    if all(WHOLE_NUMBER.fullmatch(person) for person in set(people)):
+        return [int(person.removesuffix(".0")) for person in people]
+    # macOS spells accents in file names as separate characters.
+    return [unicodedata.normalize("NFC", person) for person in people]
 
 
 def _matches(rule: re.Pattern[str], stems: Sequence[str]) -> list[str]:
@@ -82,7 +85,9 @@ def _matches(rule: re.Pattern[str], stems: Sequence[str]) -> list[str]:
         if not found or NOT_A_NAME.fullmatch(found[1]):
             return []
         people.append(found[1])
-    return people
+    # Where most names are nothing but a number, that counts images and not people.
+    bare = sum(person == stem for person, stem in zip(people, stems, strict=True))
+    return people if 2 * bare <= len(stems) else []
 
 
 def _without_splits(folders: list[tuple[str, ...]]) -> list[tuple[str, ...]]:

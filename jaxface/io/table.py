@@ -4,7 +4,8 @@ import csv
 import io
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +37,11 @@ EYE_HEADINGS = tuple(
     for axis in "xy"
 )
 EYE_COLUMNS = "left_eye_x, left_eye_y, right_eye_x and right_eye_y"
+ADD_HEADINGS = f"Start it with the line 'path,person', adding {EYE_COLUMNS} if you have them."
+TOP_ROWS = 50
+
+# What programs write for a missing value, and spreadsheets for a number that they have rounded.
+LOST_VALUE = re.compile(r"NaN|nan|NULL|#?(?i:n/a)|#.+[!?]|\d\.\d+E\+\d+")
 
 
 class Row(NamedTuple):
@@ -46,6 +52,8 @@ class Row(NamedTuple):
     def cell(self, column: int, what: str) -> str:
         if column >= len(self.cells) or not self.cells[column]:
             raise InputError(f"{self.place} has no {what}. Fill it in or remove the line.")
+        if "\n" in self.cells[column]:
+            raise InputError(f"{self.place} ends a {what} of several lines. Close its quotes.")
         return self.cells[column]
 
 
@@ -62,7 +70,6 @@ def read_table(
     """The images that a CSV file lists, in its order. Paths start from the file's folder."""
     columns, rows = _parse(path)
     require(rows, f"{path} lists no images. Add a line for each.")
-    check_file_count(path, len(rows))
     names = [row.cell(columns.path, "path").replace("\\", "/") for row in rows]
     labels = _labels(path, rows, columns.person, labelled)
     eyes = [_eyes(row, columns.eyes) if columns.eyes else None for row in rows]
@@ -75,14 +82,16 @@ def read_table(
 
 def _parse(path: Path) -> tuple[Columns, list[Row]]:
     text = _read_text(path)
+    check_file_count(path, text.count("\n"))
+    layouts = {d: _layout(path, list(islice(_rows(path, text, d), TOP_ROWS))) for d in DELIMITERS}
+    found = [(delimiter, *layout) for delimiter, layout in layouts.items() if layout]
+    require(found, f"Found no column of image paths in {path}. {ADD_HEADINGS}")
     # A wrong delimiter can still show a lone column of paths, so the widest reading wins.
-    tables = [table for d in DELIMITERS if (table := _table(path, _rows(path, text, d)))]
-    require(
-        tables,
-        f"Found no column of image paths in {path}. Start it with the line 'path,person', adding "
-        f"{EYE_COLUMNS} if you have them.",
-    )
-    columns, rows = max(tables, key=lambda table: table[0].width)
+    delimiter, columns, start = max(found, key=lambda reading: reading[1].width)
+    rows = list(_rows(path, text, delimiter))
+    # Lists that were joined end to end repeat their headings.
+    above = [row.cells for row in rows[:start]]
+    rows = [row for row in rows[start:] if row.cells not in above]
     for row in rows:
         require(
             not any(row.cells[columns.width :]),
@@ -101,21 +110,29 @@ def _read_text(path: Path) -> str:
             raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
 
 
-def _rows(path: Path, text: str, delimiter: str) -> list[Row]:
+def _rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     with reading(path, "a CSV file"):
-        rows = [Row(f"Line {reader.line_num} of {path}", [c.strip() for c in r]) for r in reader]
-    return [row for row in rows if any(row.cells)]
+        for cells in reader:
+            row = Row(f"Line {reader.line_num} of {path}", [cell.strip() for cell in cells])
+            if any(row.cells):
+                yield row
 
 
-def _table(path: Path, rows: list[Row]) -> tuple[Columns, list[Row]] | None:
-    """The columns and the rows of data. Titles may come first, and headings may be left out."""
-    for start, row in enumerate(rows):
-        if columns := _headed_columns(row):
-            return columns, [other for other in rows[start + 1 :] if other.cells != row.cells]
-        if IMAGE_SUFFIX.search(row.cells[0]) or os.path.isfile(path.parent / row.cells[0]):
-            return _plain_columns(row), rows[start:]
-    return None
+def _layout(path: Path, rows: list[Row]) -> tuple[Columns, int] | None:
+    """The columns, and the first row of data. Titles may come first, and headings may be absent."""
+    first = next((i for i, row in enumerate(rows) if _is_path(path, row.cells[0])), len(rows))
+    headed = [(c, i + 1) for i, row in enumerate(rows[:first]) if (c := _headed_columns(row))]
+    if headed:
+        return max(headed, key=lambda layout: layout[0].person is not None)
+    # Several values in a row above are unknown headings or a bad path, and not a title.
+    if first == len(rows) or any(any(row.cells[1:]) for row in rows[:first]):
+        return None
+    return _plain_columns(rows[first]), first
+
+
+def _is_path(table: Path, cell: str) -> bool:
+    return bool(IMAGE_SUFFIX.search(cell)) or os.path.isfile(table.parent / cell.replace("\\", "/"))
 
 
 def _headed_columns(row: Row) -> Columns | None:
@@ -157,11 +174,24 @@ def _labels(
     try:
         if column is None:
             raise InputError(f"{path} has no column of people. Add one headed 'person'.")
-        return as_labels([row.cell(column, "person") for row in rows])
+        return as_labels(_people(rows, column))
     except InputError:
         if labelled:
             raise
         return None
+
+
+def _people(rows: list[Row], column: int) -> list[str]:
+    people = [" ".join(row.cell(column, "person").split()) for row in rows]
+    # NA is a missing value among numbers, but among names it may be someone's initials.
+    numbered = all(person.isdigit() for person in set(people) - {"NA"})
+    for row, person in zip(rows, people, strict=True):
+        if LOST_VALUE.fullmatch(person) or (numbered and person == "NA"):
+            raise InputError(
+                f"{row.place} has '{person}' for the person, which is a missing or rounded value. "
+                "Fill it in or remove the line."
+            )
+    return people
 
 
 def _eyes(row: Row, columns: list[int]) -> Float[np.ndarray, "2 2"]:

@@ -12,6 +12,7 @@ from jaxface.io.pixels import Size
 Order = Literal["columns", "rows"]
 SAMPLE = 200
 MIN_SIDE = 8
+MIN_FACES_IN_MEAN = 20
 SMOOTHNESS_MARGIN = 0.05
 SYMMETRY_MARGIN = 0.25
 
@@ -53,6 +54,8 @@ def _evident_order(sample: Float[np.ndarray, "sample pixels"], shape: Size) -> O
     if height != width:
         by_rows, by_columns = _roughness(sample, width), _roughness(sample, height)
         lead = (by_columns - by_rows) / ((by_columns + by_rows) or 1) / SMOOTHNESS_MARGIN
+    elif len(sample) < MIN_FACES_IN_MEAN:
+        return None
     else:
         # Both orders give a smooth square, but only an upright mean face is symmetric.
         mean = sample.mean(0).reshape(shape)
