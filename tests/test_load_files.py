@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from jaxface.checks import InputError
+from jaxface.io import batches
 from jaxface.io.images import decode
 from jaxface.io.load import load_collection, load_faces
 
@@ -80,6 +81,13 @@ def test_archives_match_their_folder(tmp_path, kind):
     archive = load_collection(shutil.make_archive(tmp_path / "out", kind, tmp_path / "in"))
     assert archive.files == folder.files and people(archive.faces) == people(folder.faces)
     assert_array_equal(archive.faces.images, folder.faces.images)
+
+
+def test_threads_keep_the_order(tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "THREADS", 2)
+    monkeypatch.setattr(batches, "ROUND_FILES", 3)
+    write(tmp_path, [f"s{number}/1.gif" for number in range(8)])
+    assert_array_equal(load_faces(tmp_path).images, PIXELS)
 
 
 def test_archives_are_not_unpacked(tmp_path):

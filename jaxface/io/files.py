@@ -9,7 +9,8 @@ import numpy as np
 from jaxtyping import Shaped
 
 from jaxface.checks import InputError, require
-from jaxface.io.images import decode, is_image
+from jaxface.io.batches import decode_all
+from jaxface.io.images import is_image
 from jaxface.io.limits import reading
 from jaxface.io.listing import Entry, list_files
 from jaxface.io.people import (
@@ -19,7 +20,7 @@ from jaxface.io.people import (
     people_by_layout,
     people_by_pattern,
 )
-from jaxface.io.pixels import Grey, Size, as_float, check_stack_size, resized
+from jaxface.io.pixels import Grey, Size, as_float, check_stack_size
 
 Progress = Callable[[int, int], object]
 DIGITS = re.compile(r"([0-9]{1,99})")
@@ -45,11 +46,8 @@ def read_files(
         names = _natural_order(entry.name for entry in stored)
         names, labels = _label(names, pattern, labelled)
         row_of = {name: row for row, name in enumerate(names)}
-        decoded = (
-            (row_of[entry.name], resized(decode(entry.read(), entry.name), size))
-            for entry in stored
-            if entry.name in row_of
-        )
+        wanted = (entry for entry in stored if entry.name in row_of)
+        decoded = ((row_of[name], image) for name, image in decode_all(wanted, size))
         images = stack(source, names, decoded, progress)
     skipped = _natural_order(entry.name for entry in entries if entry.name not in row_of)
     return Contents(images, labels, names, skipped)

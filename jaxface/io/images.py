@@ -2,6 +2,7 @@
 
 import bz2
 import io
+import threading
 import warnings
 from typing import IO
 
@@ -22,6 +23,8 @@ from jaxface.io.plain import read_plain
 
 # Pillow opens these, but only to hand them to another program.
 NOT_PICTURES = {"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"}
+# Warning filters are shared by all threads, which must not restore each other's.
+WARNINGS_LOCK = threading.Lock()
 
 
 def is_image(stream: IO[bytes]) -> bool:
@@ -60,7 +63,7 @@ def _through_pillow(data: bytes, name: str) -> Grey:
 
 def _open(stream: IO[bytes]) -> Image.Image:
     # Pillow warns of large images, which are refused here, and of metadata that goes unused.
-    with warnings.catch_warnings(action="ignore"):
+    with WARNINGS_LOCK, warnings.catch_warnings(action="ignore"):
         return Image.open(stream)
 
 
