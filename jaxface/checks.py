@@ -27,12 +27,24 @@ def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))  # pyright: ignore[reportAttributeAccessIssue]
 
 
+def merged(*groups: Faults) -> Faults:
+    """One flag a message. A fault hides those after it, which are likely to be its symptoms."""
+    faults: Faults = {}
+    earlier = False
+    for group in groups:
+        for message, applies in group.items():
+            faults[message] = faults.get(message, False) | (jnp.any(applies) & ~jnp.any(earlier))
+            earlier = earlier | jnp.any(applies)
+    return faults
+
+
 def checked(result: T, faults: Faults) -> T:
-    """Return `result`, or raise the first fault: now if it is known, otherwise at run time."""
+    """Return `result`, or raise a fault that applies: now if it is known, otherwise at run time."""
+    if is_traced(faults):
+        flags = jnp.stack([jnp.any(applies) for applies in faults.values()])
+        return eqx.branched_error_if(result, flags.any(), flags.argmax(), list(faults))
     for message, applies in faults.items():
-        if is_traced(applies):
-            result = eqx.error_if(result, jnp.any(applies), message)
-        elif np.asarray(applies).any():
+        if np.asarray(applies).any():
             raise InputError(message)
     return result
 

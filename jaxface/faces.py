@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Int, Num
 from natsort import natsorted
 
-from jaxface.checks import InputError, is_traced, require
+from jaxface.checks import Faults, InputError, is_traced, require
 
 NOT_FINITE = "The images hold NaN or infinite values. Remove those images or fill in the values."
 MAX_LABEL = np.iinfo(np.int32).max
@@ -85,6 +85,13 @@ class Faces(eqx.Module):
         return int(label) if self.names is None else self.names[int(label)]
 
 
+def check_faces(faces: Any) -> None:
+    require(
+        isinstance(faces, Faces),
+        f"Expected Faces, not {type(faces).__name__}. Use jf.Faces(images, labels).",
+    )
+
+
 def as_batch(images: Any) -> np.ndarray | Array:
     """Stack a list of images; arrays pass through."""
     if isinstance(images, jax.Array):
@@ -97,6 +104,11 @@ def as_batch(images: Any) -> np.ndarray | Array:
         ) from None
     require(stacked.dtype.kind in "biufc", "Images must be numbers. Read files with load_faces.")
     return stacked
+
+
+def pixel_faults(images: Array) -> Faults:
+    """For images that were traced, and so could not be checked on arrival."""
+    return {NOT_FINITE: ~jnp.isfinite(images).all()} if images.dtype.kind in "fc" else {}
 
 
 def _numbered(

@@ -1,0 +1,159 @@
+"""Several methods on the same splits, sharing what they can."""
+
+import dataclasses
+import functools
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+from jax.sharding import Mesh
+
+from jaxface.checks import checked, is_traced, require
+from jaxface.evaluation import Job, Report, plan_job, score_splits
+from jaxface.faces import Faces
+from jaxface.memory import run_if_it_fits
+from jaxface.devices import map_devices
+from jaxface.parts.features import Features
+from jaxface.parts.method import Method
+from jaxface.parts.symmetry import Copies, Symmetry
+from jaxface.pipeline.description import Views, assembled, extract, extractors
+from jaxface.pipeline.trial import Prepared, prepare
+from jaxface.significance import Estimate, corrected_estimate
+from jaxface.splits import Splits
+from jaxface.tuning import Tuning, leaf_numbers, warn_if_flat
+
+Progress = Callable[[int, int], None]
+BATCH_SPLITS = 25  # between reports of progress
+
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    """Each method's report and wall time, compiling included, by name."""
+
+    reports: dict[str, Report]
+    seconds: dict[str, float]
+    test_share: float  # probes for each training image
+
+    def estimate(self, name: str, confidence: float = 0.95) -> Estimate:
+        """A method's mean accuracy, with an interval that allows for overlapping splits."""
+        found = corrected_estimate(self.reports[name].accuracy, self.test_share, confidence)
+        return found._replace(low=max(found.low, 0.0), high=min(found.high, 1.0))
+
+    def difference(self, name: str, baseline: str, confidence: float = 0.95) -> Estimate:
+        """How far one method lies above another: a paired test on the same splits."""
+        gaps = np.subtract(self.reports[name].accuracy, self.reports[baseline].accuracy)
+        return corrected_estimate(gaps, self.test_share, confidence)
+
+
+def compare(
+    methods: Mapping[str, Method],
+    faces: Faces,
+    splits: Splits,
+    *,
+    tune: bool | Tuning = False,
+    curve_points: int = 40,
+    mesh: Mesh | None = None,
+    progress: Progress | None = None,
+) -> Comparison:
+    """`evaluate` each named method. Equal features are computed once, and methods that differ
+    only in their use of symmetry share their fits.
+
+    Args:
+        tune: Tune, inside each split, those methods that have weights.
+        progress: Called with the number of fits done, and the total.
+    """
+    require(isinstance(methods, Mapping) and methods, 'Pass methods by name: {"a": method, ...}.')
+    require(not is_traced((methods, faces, splits)), "Inside jit or vmap, use jf.evaluate.")
+    tuning, splits = Tuning() if tune is True else tune, jax.tree.map(np.atleast_2d, splits)
+    tuned = {name for name, own in methods.items() if tuning and leaf_numbers(own, tuning.leaves)}
+    jobs = {
+        # If nothing can be tuned, asking for it anyway raises the error that says so.
+        name: plan_job(own, faces, splits, (name in tuned or not tuned) and tuning, curve_points, mesh)
+        for name, own in methods.items()
+    }
+    bench, reports, seconds = _Bench(faces, splits), {}, {}
+    for names in _groups(methods, tuned):
+        start, batches = time.perf_counter(), []
+        for done, batch in bench.run([methods[name] for name in names], jobs[names[0]]):
+            batches.append(batch)
+            if progress:
+                progress(len(reports) * len(splits) + done * len(names), len(methods) * len(splits))
+        joined = jax.tree.map(lambda *parts: np.concatenate(parts)[: len(splits)], *batches)
+        reports |= dict(zip(names, jax.device_put(joined), strict=True))
+        seconds |= dict.fromkeys(names, (time.perf_counter() - start) / len(names))
+    for name in tuned:
+        warn_if_flat(reports[name].history)
+    share = float((splits.probe >= 0).sum() / (splits.train >= 0).sum())
+    return Comparison({name: reports[name] for name in methods}, seconds, share)
+
+
+def _groups(methods: Mapping[str, Method], tuned: set[str]) -> list[list[str]]:
+    """The names, grouped where the methods are equal but for symmetry."""
+    groups: list[tuple[Any, list[str]]] = []
+    for name, method in methods.items():
+        key = name if name in tuned else dataclasses.replace(method, symmetry=Symmetry())
+        _remembered(groups, key, list).append(name)
+    return [names for _, names in groups]
+
+
+def _remembered(cache: list[tuple[Any, Any]], key: Any, make: Callable[[], Any]) -> Any:
+    """A cache whose keys are pytrees of arrays, which cannot be hashed."""
+    key = jax.device_get(key)
+    for known, value in cache:
+        if eqx.tree_equal(known, key):
+            return value
+    cache.append((key, make()))
+    return cache[-1][1]
+
+
+class _Bench:
+    """Runs the stages of `evaluate` one by one, keeping the features."""
+
+    def __init__(self, faces: Faces, splits: Splits):
+        self.faces, self.splits = faces, splits
+        self.features: list[tuple[Any, Views]] = []
+
+    def run(self, group: list[Method], job: Job) -> Iterator[tuple[int, list[Report]]]:
+        """The number of splits done, and the group's reports, for each batch of splits."""
+        method, variants, total = group[0], tuple(own.symmetry for own in group), len(self.splits)
+        prepared = None
+        if job.plan is None or job.plan.reuses_features:
+            copies = tuple(dict.fromkeys(copy for variant in variants for copy in variant.copies))
+            views = [self._views(own, method, copies, job) for own in extractors(method)]
+            # The variant with the most training rows decides what is worth preparing.
+            largest = max(group, key=lambda own: len(own.symmetry.training_sets[0]))
+            prepared = self._call(_prepare, largest, views, self.splits.train[0], copies=copies)
+        size = -(-total // -(-total // BATCH_SPLITS))
+        for start in range(0, total, size):
+            batch = self.splits[np.arange(start, start + size) % total]
+            results = self._call(_score, method, variants, prepared, self.faces, batch, job=job)
+            yield min(start + size, total), checked(*results)
+
+    def _views(self, features: Features, method: Method, copies: Copies, job: Job) -> Views:
+        arguments = (features, method.preprocess, self.faces.images)
+        return _remembered(
+            self.features,
+            (features, method.preprocess, copies),
+            lambda: self._call(_extract, *arguments, copies=copies, mesh=job.mesh),
+        )
+
+    def _call(self, program: Any, *arguments: Any, **static: Any) -> Any:
+        return run_if_it_fits(program, self.faces.images, *arguments, **static)
+
+
+@functools.partial(jax.jit, static_argnames=("copies", "mesh"))
+def _extract(
+    features: Features, preprocess: Any, images: jax.Array, copies: Copies, mesh: Mesh | None
+) -> Views:
+    return map_devices(lambda share: extract(features, preprocess, share, copies), images, mesh)
+
+
+@functools.partial(jax.jit, static_argnames="copies")
+def _prepare(method: Method, views: list[Views], anchor: jax.Array, copies: Copies) -> Prepared:
+    return prepare(method, assembled(*views), copies, anchor)
+
+
+_score = jax.jit(score_splits, static_argnames="job")

@@ -1,0 +1,214 @@
+"""The named methods, each a choice of parts.
+
+Every preset also takes any field of `Method`, which replaces its own choice: `metric=`,
+`features=`, `preprocess=`, `weighting=`, `symmetry=` and so on.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, Literal, TypedDict, Unpack
+
+from jaxface.checks import require
+from jaxface.core.distances import Metric
+from jaxface.core.leaves import Scale
+from jaxface.parts.features import Gabor
+from jaxface.parts.fusion import Fusion, FusionMode
+from jaxface.parts.kernels import RBF, Kernel
+from jaxface.parts.method import Method
+from jaxface.parts.symmetry import Symmetry, Transform
+from jaxface.parts.views import FaceViews
+from jaxface.parts.weighting import ScalarWeights, ViewWeights, Weighting
+from jaxface.subspaces.base import Subspace
+from jaxface.subspaces.direct import DirectLDA, FractionalLDA
+from jaxface.subspaces.fisher import FisherLDA
+from jaxface.subspaces.null_space import NullSpaceLDA
+from jaxface.subspaces.principal import PCA
+
+
+class Parts(TypedDict, total=False):
+    """What any preset takes besides its own settings."""
+
+    subspace: Subspace
+    features: Any
+    weighting: Weighting | None
+    fusion: Fusion | FusionMode | None
+    kernel: Kernel | None
+    metric: Metric
+    symmetry: Symmetry
+    preprocess: Any
+    num_features: int | None  # of the subspace
+    stride: int | None  # of the Gabor features
+
+
+def _method(own: Parts, overrides: Parts) -> Method:
+    parts: dict[str, Any] = {**own, **overrides}
+    if isinstance(mode := parts.get("fusion"), str):
+        parts["fusion"] = dataclasses.replace(own.get("fusion") or Fusion(), mode=mode)
+    if (num_features := parts.pop("num_features", None)) is not None:
+        parts["subspace"] = dataclasses.replace(parts["subspace"], num_features=num_features)
+    if (stride := parts.pop("stride", None)) is not None:
+        require(isinstance(parts.get("features"), Gabor), "Only Gabor features take a stride.")
+        parts["features"] = dataclasses.replace(parts["features"], stride=stride)
+    return Method(**parts)
+
+
+def fused_nlda(*, ridge: Scale = 0.01, whiten: float = 0.6, **parts: Unpack[Parts]) -> Method:
+    """The most accurate: mirror-symmetric views with weights to tune, and null-space LDA."""
+    views = parts.get("features", FaceViews())
+    weights = None
+    if isinstance(views, FaceViews):
+        bands = (len(views.bank.frequencies),) * 5 + (1,)
+        weights = ViewWeights([1, 1, 0.7, 0.5, 0.3, 0.5], [1] * sum(bands), bands)
+    subspace = NullSpaceLDA(whiten, ridge)
+    return _method(Parts(subspace=subspace, features=views, weighting=weights, metric="cosine"), parts)
+
+
+def glu_lda(
+    *,
+    alpha: Scale = 1.0,
+    beta: Scale = 0.25,
+    whiten: float = True,
+    ridge: Scale | None = None,
+    **parts: Unpack[Parts],
+) -> Method:
+    """GLU-LDA as its abstract reads: null-space LDA of α·|Gabor| + i·β·PCA."""
+    weights, subspace = ScalarWeights(alpha, beta), NullSpaceLDA(whiten, ridge)
+    own = Parts(subspace=subspace, features=Gabor(), weighting=weights, fusion=Fusion())
+    return _method(own, parts)
+
+
+def glu_lda_literal(
+    *,
+    alpha: Scale = 1.0,
+    beta: Scale = 1.0,
+    imaginary: Scale = 1.0,
+    whiten: float = True,
+    ridge: Scale | None = None,
+    **parts: Unpack[Parts],
+) -> Method:
+    """GLU-LDA as its last paragraph reads: α·Re Gabor + i·(α·imaginary·Im Gabor + β·PCA)."""
+    weights, subspace = ScalarWeights(alpha, beta), NullSpaceLDA(whiten, ridge)
+    features, fusion = Gabor(output="complex"), Fusion(imaginary=imaginary)
+    return _method(Parts(subspace=subspace, features=features, weighting=weights, fusion=fusion), parts)
+
+
+def kernel_glu_lda(
+    *,
+    alpha: Scale = 1.0,
+    beta: Scale = 0.25,
+    whiten: float = True,
+    ridge: Scale | None = None,
+    **parts: Unpack[Parts],
+) -> Method:
+    """`glu_lda` on an RBF kernel of the fused vectors; `kernel=jf.Polynomial()` is the other."""
+    parts = Parts(kernel=RBF()) | parts
+    return glu_lda(alpha=alpha, beta=beta, whiten=whiten, ridge=ridge, **parts)
+
+
+def nlda(*, ridge: Scale | None = None, whiten: float = False, **parts: Unpack[Parts]) -> Method:
+    """Null-space LDA of the pixels."""
+    return _method(Parts(subspace=NullSpaceLDA(whiten, ridge)), parts)
+
+
+def symm_nlda_1(
+    *, transform: Transform = "average", ridge: Scale | None = None, **parts: Unpack[Parts]
+) -> Method:
+    """`nlda` with virtual images in the training set."""
+    return nlda(ridge=ridge, **Parts(symmetry=Symmetry("training", transform)) | parts)
+
+
+def symm_nlda_2(
+    *,
+    transform: Transform = "average",
+    combine: Literal["mean", "min"] = "mean",
+    ridge: Scale | None = None,
+    **parts: Unpack[Parts],
+) -> Method:
+    """`nlda` with a second projector, fitted to virtual images."""
+    return nlda(ridge=ridge, **Parts(symmetry=Symmetry("projector", transform, combine)) | parts)
+
+
+def symm_nlda_3(
+    *, transform: Transform = "average", ridge: Scale | None = None, **parts: Unpack[Parts]
+) -> Method:
+    """`nlda` with virtual images in the gallery."""
+    return nlda(ridge=ridge, **Parts(symmetry=Symmetry("gallery", transform)) | parts)
+
+
+def eigenfaces(**parts: Unpack[Parts]) -> Method:
+    """PCA of the pixels."""
+    return _method(Parts(subspace=PCA()), parts)
+
+
+def fisherfaces(
+    *,
+    classic: bool = False,
+    components: int | float = 1.0,
+    ridge: Scale | None = 0.3,
+    **parts: Unpack[Parts],
+) -> Method:
+    """PCA to N - C dimensions, then Fisher LDA, with a ridge and cosine matching.
+
+    Args:
+        classic: No ridge and L2 matching, with OpenCV's scaling. It is far less accurate.
+    """
+    if classic:
+        return _method(Parts(subspace=FisherLDA(components, None, "schur")), parts)
+    return _method(Parts(subspace=FisherLDA(components, ridge), metric="cosine"), parts)
+
+
+def ridge_lda(*, ridge: Scale = 0.3, **parts: Unpack[Parts]) -> Method:
+    """Fisher LDA of the pixels with a ridge and no PCA: for more images than features."""
+    return _method(Parts(subspace=FisherLDA(None, ridge), metric="cosine"), parts)
+
+
+def gabor_pca(**parts: Unpack[Parts]) -> Method:
+    """PCA of the Gabor magnitudes."""
+    return _method(Parts(subspace=PCA(), features=Gabor(), metric="mahalanobis-cosine"), parts)
+
+
+def gfc(
+    *, components: int | float = 0.5, ridge: Scale | None = None, **parts: Unpack[Parts]
+) -> Method:
+    """The Gabor-Fisher classifier: Gabor magnitudes, PCA to half of N - C, then Fisher LDA."""
+    subspace = FisherLDA(components, ridge)
+    return _method(Parts(subspace=subspace, features=Gabor(), metric="cosine"), parts)
+
+
+def pff(
+    *,
+    theta: Scale = 1.0,
+    components: int | float = 0.5,
+    ridge: Scale | None = None,
+    **parts: Unpack[Parts],
+) -> Method:
+    """Parallel feature fusion: `gfc`'s complex PCA and Fisher LDA, on |Gabor| + i·θ·PCA."""
+    parts = Parts(weighting=ScalarWeights(1.0, theta), fusion=Fusion()) | parts
+    return gfc(components=components, ridge=ridge, **parts)
+
+
+def d_lda(*, ridge: Scale | None = None, **parts: Unpack[Parts]) -> Method:
+    """Direct LDA of the pixels."""
+    return _method(Parts(subspace=DirectLDA(ridge)), parts)
+
+
+def df_lda(*, exponent: float = 8.0, steps: int = 20, **parts: Unpack[Parts]) -> Method:
+    """Direct fractional-step LDA of the pixels."""
+    return _method(Parts(subspace=FractionalLDA(exponent, steps)), parts)
+
+
+PRESETS: dict[str, Callable[..., Method]] = {
+    preset.__name__.replace("_", "-"): preset
+    for preset in (
+        *(fused_nlda, glu_lda, glu_lda_literal, kernel_glu_lda),
+        *(nlda, symm_nlda_1, symm_nlda_2, symm_nlda_3),
+        *(eigenfaces, fisherfaces, ridge_lda, gabor_pca, gfc, pff, d_lda, df_lda),
+    )
+}
+
+
+def by_name(name: str, **settings: Any) -> Method:
+    """A preset by its command-line name, such as `"glu-lda"`."""
+    key = name.lower().replace("_", "-")
+    require(key in PRESETS, f"There is no method {name!r}. Choose from: {', '.join(PRESETS)}.")
+    return PRESETS[key](**settings)

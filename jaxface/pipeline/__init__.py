@@ -1,0 +1,1 @@
+"""The stages between images and distances. Nothing here raises on values or touches files."""

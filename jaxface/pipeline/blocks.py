@@ -1,0 +1,134 @@
+"""Gram blocks: a data set reduced once, so that no split or weight needs its features again.
+
+For fused rows X = A + iβB, with A the weighted local features and B the global scores,
+
+    X Xᴴ = Σ_band α² A_band A_bandᴴ + β² B Bᴴ + iβ (B Aᴴ - A Bᴴ)
+
+and as B is short, the last term reads only the first columns of A.
+"""
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Inexact, Int
+
+from jaxface.checks import Faults
+from jaxface.core.arrays import adjoint, gram, matmul, squared, unit_length
+from jaxface.core.classes import Classes
+from jaxface.parts.method import Method
+from jaxface.pipeline.description import Description, side_by_side
+from jaxface.pipeline.head import Inner, fit_gram_head
+from jaxface.pipeline.weights import (
+    each_weighting,
+    imaginary_weight,
+    join_people,
+    spread,
+    weighs_bands,
+    weighted,
+    weights_of,
+)
+from jaxface.subspaces.base import fit_gram
+from jaxface.subspaces.principal import PCA
+
+Rows = Int[Array, " training"]
+Scores = Inexact[Array, "rows components"] | None
+
+
+class Blocks(eqx.Module):
+    # One part for real features. For R + iI, three: RRᵀ, IIᵀ and IRᵀ - RIᵀ.
+    local: Float[Array, "parts bands rows rows"]
+    leading: Inexact[Array, "rows components"]  # the local features that the global ones overlap
+    global_: Inexact[Array, "rows rows"] | None
+    band_sizes: tuple[int, ...] = eqx.field(static=True)
+    global_size: int = eqx.field(static=True)
+
+    def __getitem__(self, rows: Rows) -> "Blocks":
+        local = self.local[:, :, rows][..., rows]
+        global_ = None if self.global_ is None else self.global_[rows][:, rows]
+        return Blocks(local, self.leading[rows], global_, self.band_sizes, self.global_size)
+
+
+def gram_blocks(method: Method, rows: Description, anchor: Float[Array, " rows"]) -> Blocks:
+    """Reduce features to their inner products.
+
+    The features are first moved near the origin by subtracting their `anchor`-weighted sum. Every
+    fit centres again, so this changes nothing but rounding, which it keeps small.
+    """
+    rows = jax.tree.map(lambda leaf: leaf - (leaf.T * anchor).sum(-1).T, rows)
+    flat = side_by_side(rows.local)
+    views = [view.swapaxes(0, 1) for view in rows.local] if weighs_bands(method) else [flat[None]]
+    local = jnp.concatenate([_parts(view) for view in views], 1)
+    if method.fusion is None or rows.global_ is None:
+        return Blocks(local, flat[:, :0], None, rows.band_sizes, 0)
+    leading = flat[:, : method.fusion.components]
+    return Blocks(local, leading, gram(rows.global_), rows.band_sizes, rows.global_.shape[1])
+
+
+def _parts(view: Inexact[Array, "bands rows points"]) -> Float[Array, "parts bands rows rows"]:
+    if not jnp.iscomplexobj(view):
+        return gram(view)[None]
+    mixed = matmul(view.imag, view.real.mT)
+    return jnp.stack([gram(view.real), gram(view.imag), mixed - mixed.mT])
+
+
+def _columns(matrix: Array, training: Rows | None) -> Array:
+    return matrix if training is None else matrix[:, training]
+
+
+def _rows(matrix: Array, training: Rows | None) -> Array:
+    return matrix if training is None else matrix[training]
+
+
+def global_scores(method: Method, blocks: Blocks, training: Rows | None, classes: Classes) -> Scores:
+    """Every row's unit-length scores on the PCA of the `training` rows (`None`: all rows)."""
+    if method.fusion is None or blocks.global_ is None:
+        return None
+    products, solver = _columns(blocks.global_, training), PCA(method.fusion.components)
+    projection, _ = fit_gram(solver, _rows(products, training), classes, blocks.global_size)
+    return unit_length(projection(products))
+
+
+def fused_inner(method: Method, blocks: Blocks, scores: Scores, training: Rows | None) -> Inner:
+    """The inner products of every fused row with the `training` rows."""
+    alpha, beta = weights_of(method)
+    spread(alpha, blocks.band_sizes)  # checks the count
+    parts = (blocks.local * alpha[:, None, None] ** 2).sum(1)
+    local, weight = parts[0], imaginary_weight(method)
+    if len(parts) > 1:
+        local = jax.lax.complex(parts[0] + weight**2 * parts[1], weight * parts[2])
+    products, sizes = _columns(local, training), local.diagonal().real
+    if method.fusion is None or scores is None:
+        return Inner(products, sizes)
+    scores = beta * scores
+    products += matmul(scores, adjoint(_rows(scores, training)))
+    sizes += squared(scores).sum(1)
+    if method.fusion.mode == "concatenate":
+        return Inner(products, sizes)
+    overlap = min(scores.shape[1], blocks.leading.shape[1])
+    a, b = weighted(method, blocks.leading, blocks.band_sizes)[:, :overlap], scores[:, :overlap]
+    left, right = jnp.concatenate([b, -a], 1), _rows(jnp.concatenate([a, b], 1), training)
+    sizes -= 2 * (b * a.conj()).imag.sum(1)
+    return Inner(products + 1j * matmul(left, adjoint(right)), sizes)
+
+
+def fused_size(method: Method, blocks: Blocks, scores: Scores) -> int:
+    """The length of the fused vectors."""
+    local, global_ = sum(blocks.band_sizes), 0 if scores is None else scores.shape[1]
+    joined = method.fusion is not None and method.fusion.mode == "concatenate"
+    return local + global_ if joined else max(local, global_)
+
+
+def codes_from_blocks(
+    method: Method, blocks: Blocks, training: Rows, classes: Classes
+) -> tuple[Inexact[Array, "rows features"], Faults]:
+    """Fit to the `training` rows, and embed every row."""
+    scores = global_scores(method, blocks, training, classes)
+
+    def embed(method: Method) -> tuple[Array, Faults]:
+        inner = fused_inner(method, blocks, scores, training)
+        own = Inner(inner.products[training], inner.sizes[training])
+        head, faults = fit_gram_head(method, own, classes, fused_size(method, blocks, scores))
+        return head(method, inner), faults
+
+    codes, faults = each_weighting(embed, method)
+    return join_people(method, codes), faults

@@ -1,0 +1,81 @@
+"""Images to features: all the work that needs no label."""
+
+import math
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Inexact, Int, Num
+
+from jaxface.core.arrays import safe_power, squared
+from jaxface.core.preprocess import unit_range
+from jaxface.parts.features import Features, require_images
+from jaxface.parts.method import Method
+from jaxface.parts.symmetry import TRANSFORMS, Copies
+
+Views = tuple[Inexact[Array, "rows bands points"], ...]
+
+
+class Description(eqx.Module):
+    """The features of some images: local views, and the input of the global branch if any."""
+
+    local: Views
+    global_: Inexact[Array, "rows pixels"] | None
+
+    def __len__(self) -> int:
+        return len(self.local[0])
+
+    def __getitem__(self, rows: Any) -> "Description":
+        return jax.tree.map(lambda leaf: leaf[rows], self)
+
+    @property
+    def band_sizes(self) -> tuple[int, ...]:
+        return tuple(view.shape[2] for view in self.local for _ in range(view.shape[1]))
+
+
+def describe(
+    method: Method, images: Num[Array, "images ..."], copies: Copies = (None,)
+) -> Description:
+    """Describe each of `copies` of each image. An image's copies are neighbouring rows."""
+    return assembled(*(extract(own, method.preprocess, images, copies) for own in extractors(method)))
+
+
+def extractors(method: Method) -> tuple[Features, ...]:
+    return (method.features,) if method.fusion is None else (method.features, method.fusion.features)
+
+
+def extract(
+    features: Features, preprocess: tuple[Any, ...], images: Num[Array, "images ..."], copies: Copies
+) -> Views:
+    if preprocess or any(copies):
+        require_images(images, "preprocessing and symmetry")
+    images = unit_range(images) if images.ndim == 3 else images * 1.0
+    for step in preprocess:
+        images = step(images)
+    if copies != (None,):
+        versions = [TRANSFORMS[copy](images) if copy else images for copy in copies]
+        images = jnp.stack(versions, 1).reshape(-1, *images.shape[1:])
+    return tuple(_banded(view) for view in jax.tree.leaves(features(images)))
+
+
+def assembled(local: Views, global_: Views | None = None) -> Description:
+    """Local features that are to be fused get length one."""
+    if global_ is None:
+        return Description(local, None)
+    scale = safe_power(sum(squared(view).sum((1, 2), keepdims=True) for view in local), -0.5)
+    return Description(tuple(view * scale for view in local), side_by_side(global_))
+
+
+def _banded(view: Num[Array, "rows ..."]) -> Inexact[Array, "rows bands points"]:
+    return view.reshape(len(view), math.prod(view.shape[1:-1]), -1) * 1.0
+
+
+def side_by_side(views: Any) -> Inexact[Array, "rows dimension"]:
+    return jnp.concatenate([view.reshape(len(view), -1) for view in views], 1)
+
+
+def copy_rows(images: Int[Array, " images"], wanted: Copies, copies: Copies) -> Int[Array, " rows"]:
+    """Where the `wanted` copies of some images lie, in a description that holds `copies`."""
+    offsets = jnp.array([copies.index(copy) for copy in wanted])
+    return (images[:, None] * len(copies) + offsets).ravel()

@@ -1,0 +1,78 @@
+"""From codes to the nearest people, for one projector or two."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Inexact, Int
+
+from jaxface.core.classes import ABSENT, Classes
+from jaxface.core.distances import Table, first_minimum, ranking_table, true_distances
+from jaxface.parts.method import Method
+
+Codes = Inexact[Array, "rows features"]
+Labels = Int[Array, " gallery"]
+
+
+def num_projectors(method: Method) -> int:
+    return len(method.symmetry.training_sets)
+
+
+def interleave(codes: list[Codes]) -> Codes:
+    """Join several projectors' codes so that the most useful features still come first."""
+    return jnp.stack(codes, -1).reshape(len(codes[0]), -1)
+
+
+def separate(method: Method, codes: Codes) -> list[Codes]:
+    count = num_projectors(method)
+    return [codes[:, first::count] for first in range(count)]
+
+
+def combine(method: Method, tables: list[Table], labels: Int[Array, "*probes gallery"]) -> Table:
+    """One table to rank by, from each projector's. Absent gallery rows are infinitely far."""
+    present = labels != ABSENT
+    if len(tables) == 1:
+        return jnp.where(present, tables[0], jnp.inf)
+    tables = [true_distances(table, method.metric) for table in tables]
+    lows = [jnp.where(present, table, jnp.inf).min(1, keepdims=True) for table in tables]
+    highs = [jnp.where(present, table, 0).max(1, keepdims=True) for table in tables]
+    first, second = (
+        (table - low) / jnp.where(high > low, high - low, 1)
+        for table, low, high in zip(tables, lows, highs, strict=True)
+    )
+    merged = (first + second) / 2 if method.symmetry.combine == "mean" else jnp.minimum(first, second)
+    # Min-max scaling makes every probe's best match perfect. Going back to the mean range keeps
+    # the order, and gives distances that a threshold can judge.
+    low, high = sum(lows) / 2, sum(highs) / 2
+    return jnp.where(present, low + merged * (high - low), jnp.inf)
+
+
+def match_table(method: Method, probes: Codes, gallery: Codes, labels: Labels) -> Table:
+    """Values in the order of the distances; `as_distances` turns them into distances."""
+    pairs = zip(separate(method, probes), separate(method, gallery), strict=True)
+    return combine(method, [ranking_table(*pair, method.metric) for pair in pairs], labels)
+
+
+def as_distances(method: Method, values: Float[Array, "..."]) -> Float[Array, "..."]:
+    if num_projectors(method) > 1:
+        return values
+    return jnp.where(values == jnp.inf, jnp.inf, true_distances(values, method.metric))
+
+
+def nearest_people(
+    table: Table, labels: Labels, count: int
+) -> tuple[Float[Array, "probes count"], Int[Array, "probes count"]]:
+    """The `count` nearest different people: their values in the table, and their gallery rows.
+
+    Once the people run out, the values are infinite.
+    """
+
+    def nearest(left: Table, _: None) -> tuple[Table, tuple[Array, Array]]:
+        value, row = first_minimum(left)
+        return jnp.where(labels == labels[row, None], jnp.inf, left), (value, row)
+
+    values, rows = jax.lax.scan(nearest, table, length=count)[1]
+    return values.T, rows.T
+
+
+def person_table(table: Table, classes: Classes) -> Float[Array, "probes people"]:
+    """The value of each person's nearest gallery row."""
+    return jax.ops.segment_min(table.T, classes.index, len(classes)).T

@@ -1,0 +1,1 @@
+"""Subspace solvers, one a file. Each serves real and complex vectors alike."""

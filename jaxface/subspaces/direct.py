@@ -1,0 +1,87 @@
+"""Direct LDA, which looks only inside the range of Sb, and its fractional-step form."""
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Inexact
+
+from jaxface.core.arrays import adjoint, matmul, safe_power
+from jaxface.core.derivatives import eigen_axes
+from jaxface.core.distances import squared_distances
+from jaxface.core.leaves import scale_field
+from jaxface.core.spans import Directions, Span
+from jaxface.subspaces.base import Subspace
+from jaxface.subspaces.fisher import fisher_axes
+
+Means = Inexact[Array, "classes k"]
+FRACTIONAL_AXES = 64  # each costs `steps` eigenproblems; later axes keep their D-LDA order
+FINAL_SHRINK = 0.1  # what is left of an axis when it is dropped
+NEAREST = 0.01  # squared distances count as at least this share of their mean
+
+
+class DirectLDA(Subspace):
+    """Whiten Sb, diagonalise Sw there, and scale by its smallest eigenvalues first, to the -1/2.
+
+    The result whitens Sw and diagonalises Sb, so it is Fisher LDA within the range of Sb.
+    """
+
+    ridge: Float[Array, ""] | None = scale_field(default=None)
+    num_features: int | None = eqx.field(static=True, default=None)
+
+    def directions(self, span: Span) -> Directions:
+        basis = span.orthonormal(span.class_means())
+        scatter = span.scatter(basis)
+        return matmul(basis, fisher_axes(scatter.within, scatter.between, span.shift(self.ridge)))
+
+
+class FractionalLDA(Subspace):
+    """DF-LDA: direct LDA on an Sb that stresses close classes, then fractional steps.
+
+    Attributes:
+        exponent: A pair of classes weighs distance^-exponent.
+        steps: How many times the last axis is shrunk, and the axes turned, before it is dropped.
+    """
+
+    exponent: float = eqx.field(static=True, converter=float, default=8.0)
+    steps: int = eqx.field(static=True, default=20)
+    num_features: int | None = eqx.field(static=True, default=None)
+
+    def directions(self, span: Span) -> Directions:
+        basis = span.orthonormal(span.class_means())
+        scatter = span.scatter(basis)
+        pulls = self._pulls(scatter.means, scatter.priors, self.exponent / 2)
+        between = matmul(adjoint(pulls) * scatter.priors, pulls)
+        # The weights have no unit of their own, so take that of the plain Sb.
+        between *= scatter.between.trace().real * safe_power(between.trace().real, -1.0)
+        axes = fisher_axes(between + scatter.within, between)
+        leading, rest = axes[:, :FRACTIONAL_AXES], axes[:, FRACTIONAL_AXES:]
+        turn = self._fractional_steps(matmul(scatter.means, leading), scatter.priors)
+        return matmul(basis, jnp.concatenate([matmul(leading, turn), rest], 1))
+
+    @staticmethod
+    def _pulls(means: Means, priors: Float[Array, " classes"], exponent: float) -> Means:
+        """Σ_j distance_ij^-exponent (m_i - m_j) for each class i."""
+        pairs = (priors[:, None] * priors > 0) & ~jnp.eye(len(means), dtype=bool)
+        distances = squared_distances(means, means) * pairs
+        distances *= pairs.sum() * safe_power(distances.sum(), -1.0)
+        weights = jnp.maximum(distances, NEAREST) ** (-exponent / 2) * pairs
+        return weights.sum(1, keepdims=True) * means - matmul(weights, means)
+
+    def _fractional_steps(self, means: Means, priors: Array) -> Inexact[Array, "k k"]:
+        """A rotation whose first m columns span what is left on reducing to m axes, for every m."""
+        size = means.shape[1]
+        axis = jnp.arange(size)
+        rank = (means != 0).any(0).sum()
+
+        def step(turn: Array, count: Array) -> tuple[Array, None]:
+            last, shrink = size - 1 - count // self.steps, count % self.steps / self.steps
+            active = (axis <= last) & (axis < rank)
+            shrunk = matmul(means, turn) * active * jnp.where(axis == last, FINAL_SHRINK**shrink, 1)
+            between = matmul(adjoint(shrunk), self._pulls(shrunk, priors, self.exponent))
+            between *= safe_power(between.trace().real, -1.0)
+            # Falling negative eigenvalues hold the dropped axes in their places.
+            held = jnp.diag(jnp.where(active, 0, -(axis + 1) / size))
+            return matmul(turn, eigen_axes(between + held, None)), None
+
+        start = jnp.eye(size, dtype=means.dtype)
+        return jax.lax.scan(step, start, jnp.arange((size - 1) * self.steps))[0]

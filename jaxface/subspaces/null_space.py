@@ -1,0 +1,54 @@
+"""Null-space LDA: the directions in which each person's training images coincide."""
+
+from typing import Any
+
+import equinox as eqx
+from jaxtyping import Array, ArrayLike, Float, Inexact
+
+from jaxface.checks import Faults
+from jaxface.core.arrays import matmul
+from jaxface.core.derivatives import eigen_axes
+from jaxface.core.leaves import Scale, scale_field
+from jaxface.core.spans import Directions, Span
+from jaxface.subspaces.base import Projection, Subspace, fit_projection
+
+
+class NullSpaceLDA(Subspace):
+    """The null space of Sw within the range of St, turned to the eigenvectors Ψ of Sb there.
+
+    Attributes:
+        whiten: W = Y Q Ψ Gb^(-whiten/2). `True` is GLU-LDA's scaling, `False` is orthonormal,
+            and a number gives something between.
+        ridge: Relaxes "null" to "small", in units of the mean eigenvalue of St. `None` is exact.
+    """
+
+    whiten: float = eqx.field(static=True, converter=float, default=False)
+    ridge: Float[Array, ""] | None = scale_field(default=None)
+    num_features: int | None = eqx.field(static=True, default=None)
+
+    def directions(self, span: Span) -> Directions:
+        basis = span.discriminants(self.ridge)
+        return matmul(basis, eigen_axes(span.scatter(basis).between, -self.whiten / 2))
+
+    def faults(self, span: Span) -> Faults:
+        exact = True if self.ridge is None else self.ridge <= 0
+        message = (
+            f"There are too many training images for {span.dimension} features, so the "
+            "within-class scatter has no null space that can separate everyone. Use the "
+            "ridge-lda method or a ridge, larger images, or fewer training images."
+        )
+        too_many = span.classes.num_rows - 1 > span.dimension
+        return super().faults(span) | {message: exact & too_many}
+
+
+def null_space_lda(
+    vectors: Inexact[ArrayLike, "rows dimension"],
+    labels: Any,
+    *,
+    whiten: float = False,
+    ridge: Scale | None = None,
+    num_features: int | None = None,
+    num_classes: int | None = None,
+) -> Projection:
+    """Fit `NullSpaceLDA` to real or complex row vectors."""
+    return fit_projection(NullSpaceLDA(whiten, ridge, num_features), vectors, labels, num_classes)
