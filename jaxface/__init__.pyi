@@ -1,80 +1,76 @@
-from . import methods as methods
-from . import metrics as metrics
-from . import plot as plot
+from . import methods as methods, metrics as metrics, plot as plot
 from .checks import InputError as InputError
-from .comparison import Comparison as Comparison
-from .comparison import compare as compare
+from .comparison import Comparison as Comparison, compare as compare
 from .core import preprocess as preprocess
-from .core.distances import nearest_neighbor as nearest_neighbor
-from .core.distances import pairwise_distances as pairwise_distances
-from .core.fusion import complex_fusion as complex_fusion
-from .core.fusion import concatenated_fusion as concatenated_fusion
-from .core.gabor import GaborBank as GaborBank
-from .core.gabor import gabor_bank as gabor_bank
-from .core.gabor import gabor_kernels as gabor_kernels
-from .core.gabor import gabor_transform as gabor_transform
-from .core.gabor import normalize_bands as normalize_bands
+from .core.distances import (
+    nearest_neighbor as nearest_neighbor,
+    pairwise_distances as pairwise_distances,
+)
+from .core.fusion import (
+    complex_fusion as complex_fusion,
+    concatenated_fusion as concatenated_fusion,
+)
+from .core.gabor import (
+    GaborBank as GaborBank,
+    gabor_bank as gabor_bank,
+    gabor_kernels as gabor_kernels,
+    gabor_transform as gabor_transform,
+    normalize_bands as normalize_bands,
+)
 from .devices import device_mesh as device_mesh
-from .enrollment import calibrate as calibrate
-from .enrollment import enroll as enroll
-from .enrollment import remove as remove
-from .evaluation import Report as Report
-from .evaluation import evaluate as evaluate
+from .enrollment import calibrate as calibrate, enroll as enroll, remove as remove
+from .evaluation import Report as Report, evaluate as evaluate
 from .faces import Faces as Faces
 from .fitting import fit as fit
-from .io.load import load_collection as load_collection
-from .io.load import load_faces as load_faces
-from .io.models import load_model as load_model
-from .io.models import save_model as save_model
+from .io.load import load_collection as load_collection, load_faces as load_faces
+from .io.models import load_model as load_model, save_model as save_model
 from .io.scores import save_scores as save_scores
-from .io.splits import load_splits as load_splits
-from .io.splits import save_splits as save_splits
-from .losses import cross_entropy as cross_entropy
-from .losses import held_out_scores as held_out_scores
-from .losses import loss as loss
+from .io.splits import load_splits as load_splits, save_splits as save_splits
+from .losses import cross_entropy as cross_entropy, held_out_scores as held_out_scores, loss as loss
 from .model import Model as Model
-from .parts.features import Features as Features
-from .parts.features import Gabor as Gabor
-from .parts.features import Pixels as Pixels
+from .parts.features import Features as Features, Gabor as Gabor, Pixels as Pixels
 from .parts.fusion import Fusion as Fusion
-from .parts.kernels import RBF as RBF
-from .parts.kernels import Kernel as Kernel
-from .parts.kernels import Polynomial as Polynomial
+from .parts.kernels import RBF as RBF, Kernel as Kernel, Polynomial as Polynomial
 from .parts.method import Method as Method
 from .parts.symmetry import Symmetry as Symmetry
 from .parts.views import FaceViews as FaceViews
-from .parts.weighting import BandWeights as BandWeights
-from .parts.weighting import PersonWeights as PersonWeights
-from .parts.weighting import ScalarWeights as ScalarWeights
-from .parts.weighting import ViewWeights as ViewWeights
-from .protocols import duplicates as duplicates
-from .protocols import leave_one_out_splits as leave_one_out_splits
-from .protocols import people_splits as people_splits
-from .protocols import per_class_splits as per_class_splits
-from .recognition import UNKNOWN as UNKNOWN
-from .recognition import Identification as Identification
-from .recognition import Verification as Verification
-from .recognition import embed as embed
-from .recognition import identify as identify
-from .recognition import predict as predict
-from .recognition import score as score
-from .recognition import verify as verify
+from .parts.weighting import (
+    BandWeights as BandWeights,
+    PersonWeights as PersonWeights,
+    ScalarWeights as ScalarWeights,
+    ViewWeights as ViewWeights,
+)
+from .protocols import (
+    duplicates as duplicates,
+    leave_one_out_splits as leave_one_out_splits,
+    people_splits as people_splits,
+    per_class_splits as per_class_splits,
+)
+from .recognition import (
+    UNKNOWN as UNKNOWN,
+    Identification as Identification,
+    Verification as Verification,
+    embed as embed,
+    identify as identify,
+    predict as predict,
+    score as score,
+    verify as verify,
+)
 from .splits import Splits as Splits
-from .subspaces.base import Projection as Projection
-from .subspaces.base import Subspace as Subspace
-from .subspaces.base import fit_projection as fit_projection
-from .subspaces.direct import DirectLDA as DirectLDA
-from .subspaces.direct import FractionalLDA as FractionalLDA
-from .subspaces.fisher import FisherLDA as FisherLDA
-from .subspaces.fisher import fisher_lda as fisher_lda
-from .subspaces.null_space import NullSpaceLDA as NullSpaceLDA
-from .subspaces.null_space import null_space_lda as null_space_lda
-from .subspaces.principal import PCA as PCA
-from .subspaces.principal import pca as pca
-from .subspaces.statistics import common_vectors as common_vectors
-from .subspaces.statistics import scatter_matrices as scatter_matrices
+from .subspaces.base import (
+    Projection as Projection,
+    Subspace as Subspace,
+    fit_projection as fit_projection,
+)
+from .subspaces.direct import DirectLDA as DirectLDA, FractionalLDA as FractionalLDA
+from .subspaces.fisher import FisherLDA as FisherLDA, fisher_lda as fisher_lda
+from .subspaces.null_space import NullSpaceLDA as NullSpaceLDA, null_space_lda as null_space_lda
+from .subspaces.principal import PCA as PCA, pca as pca
+from .subspaces.statistics import (
+    common_vectors as common_vectors,
+    scatter_matrices as scatter_matrices,
+)
 from .sweeping import sweep as sweep
 from .synthetic import synthetic_faces as synthetic_faces
 from .terminal import progress_bar as progress_bar
-from .tuning import Tuning as Tuning
-from .tuning import tune as tune
+from .tuning import Tuning as Tuning, tune as tune

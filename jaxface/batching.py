@@ -55,7 +55,9 @@ def _in_chunks(program: Program[T], rows: Any, size: int, mesh: Mesh | None) -> 
     return map_devices(lambda share: map_chunks(lambda c: program(*c), share, size), rows, mesh)
 
 
-def _on_host(program: Program[T], rows: tuple[np.ndarray, ...], sizes: list[int], single: bool) -> T:
+def _on_host(
+    program: Program[T], rows: tuple[np.ndarray, ...], sizes: list[int], single: bool
+) -> T:
     count, batches = len(rows[0]), []
     for start in range(0, count, sizes[-1]):
         left = min(count - start, sizes[-1])

@@ -50,7 +50,9 @@ def cross_validated_thresholds(
         own = jnp.where(places == ABSENT, ABSENT, classes.index[priority[places]])
         gallery = refitted[copy_rows(everyone, symmetry.gallery_copies, symmetry.copies)]
         enrolled = held.repeat(versions)
-        found = impostor_distances(method, strangers, own, gallery, classes.repeated(versions), enrolled)
+        found = impostor_distances(
+            method, strangers, own, gallery, classes.repeated(versions), enrolled
+        )
         # Fewer people give a smaller subspace, and so shorter distances.
         return found / _reach(method, gallery, ~enrolled)
 

@@ -1,5 +1,6 @@
 """Errors that name a cause and a remedy, inside `jit` as outside it."""
 
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import equinox as eqx
@@ -10,7 +11,7 @@ from jaxtyping import ArrayLike, Bool
 
 T = TypeVar("T")
 
-Faults = dict[str, Bool[ArrayLike, "..."]]
+Faults = Mapping[str, Bool[ArrayLike, "..."]]
 """Error messages, each with whether it applies.
 
 Compiled programs return these in place of raising: a program with a host callback cannot be
@@ -29,7 +30,7 @@ def is_traced(tree: Any) -> bool:
 
 def merged(*groups: Faults) -> Faults:
     """One flag a message. A fault hides those after it, which are likely to be its symptoms."""
-    faults: Faults = {}
+    faults: dict[str, Any] = {}
     earlier = False
     for group in groups:
         for message, applies in group.items():

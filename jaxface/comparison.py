@@ -12,10 +12,10 @@ import numpy as np
 from jax.sharding import Mesh
 
 from jaxface.checks import checked, is_traced, require
+from jaxface.devices import map_devices
 from jaxface.evaluation import Job, Report, plan_job, score_splits
 from jaxface.faces import Faces
 from jaxface.memory import run_if_it_fits
-from jaxface.devices import map_devices
 from jaxface.parts.features import Features
 from jaxface.parts.method import Method
 from jaxface.parts.symmetry import Copies, Symmetry
@@ -71,7 +71,9 @@ def compare(
     tuned = {name for name, own in methods.items() if tuning and leaf_numbers(own, tuning.leaves)}
     jobs = {
         # If nothing can be tuned, asking for it anyway raises the error that says so.
-        name: plan_job(own, faces, splits, (name in tuned or not tuned) and tuning, curve_points, mesh)
+        name: plan_job(
+            own, faces, splits, (name in tuned or not tuned) and tuning, curve_points, mesh
+        )
         for name, own in methods.items()
     }
     bench, reports, seconds = _Bench(faces, splits), {}, {}
@@ -121,7 +123,7 @@ class _Bench:
         method, variants, total = group[0], tuple(own.symmetry for own in group), len(self.splits)
         prepared = None
         if job.plan is None or job.plan.reuses_features:
-            copies = tuple(dict.fromkeys(copy for variant in variants for copy in variant.copies))
+            copies: Copies = tuple({copy: 0 for variant in variants for copy in variant.copies})
             views = [self._views(own, method, copies, job) for own in extractors(method)]
             # The variant with the most training rows decides what is worth preparing.
             largest = max(group, key=lambda own: len(own.symmetry.training_sets[0]))

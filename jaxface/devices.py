@@ -24,7 +24,9 @@ def map_devices(function: Callable[[Any], T], rows: Any, mesh: Mesh | None) -> T
     padded = -(-count // mesh.size) * mesh.size
 
     def on_device(share: Any) -> T:
-        return jax.tree.map(lambda leaf: jax.lax.all_gather(leaf, AXIS, tiled=True), function(share))
+        return jax.tree.map(
+            lambda leaf: jax.lax.all_gather(leaf, AXIS, tiled=True), function(share)
+        )
 
     sharded = jax.shard_map(
         on_device,

@@ -7,17 +7,15 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.tree_util import Partial
 from jaxtyping import Array, Int
 
-from jaxface.batching import over_images
 from jaxface.calibration import Thresholds, impostor_distances, thresholds_from
 from jaxface.checks import is_traced, require
 from jaxface.core.arrays import map_chunks
 from jaxface.core.classes import ABSENT, classes_of
 from jaxface.core.distances import CHUNK_PAIRS
 from jaxface.faces import MAX_LABEL, Faces, check_faces
-from jaxface.model import Gallery, Model, Name, Recognizer, check_model
+from jaxface.model import Gallery, Model, Name, check_model
 from jaxface.parts.method import Method
 from jaxface.recognition import embed, gallery_codes
 
@@ -27,7 +25,8 @@ MOST_PAIRS = 2**23
 
 def enroll(model: Model, faces: Faces) -> Model:
     """Add images to the gallery. A known name keeps its label, and a new name gets a new one."""
-    check_model(model), check_faces(faces)
+    check_model(model)
+    check_faces(faces)
     labels, names = _relabelled(model, faces)
     codes, old = gallery_codes(model, faces.images), model.gallery
     xp = jnp if is_traced((codes, labels, old)) else np
@@ -74,17 +73,22 @@ def remove(model: Model, people: Any) -> Model:
     kept = np.where(np.isin(old.labels, labels), ABSENT, old.labels)
     require((kept != ABSENT).any(), "That would empty the gallery. Enrol someone else first.")
     names = tuple(pair for pair in model.names if pair[0] not in labels)
-    return dataclasses.replace(model, gallery=Gallery.of(old.codes, kept, old.enrolled), names=names)
+    return dataclasses.replace(
+        model, gallery=Gallery.of(old.codes, kept, old.enrolled), names=names
+    )
 
 
 def calibrate(model: Model, strangers: Faces) -> Model:
     """Set the thresholds from faces of two or more people who are not in the gallery."""
-    check_model(model), check_faces(strangers)
+    check_model(model)
+    check_faces(strangers)
     require(not is_traced((model, strangers)), "Calibrate outside jit and vmap.")
     require(strangers.num_people >= 2, "Calibration needs at least two strangers. Add more people.")
     joined, labels = enroll(model, strangers), _relabelled(model, strangers)[0]
     for label in np.intersect1d(labels, model.people):
-        require(False, f"{model.names_of(label)!r} is in the gallery, so is no stranger. Omit them.")
+        require(
+            False, f"{model.names_of(label)!r} is in the gallery, so is no stranger. Omit them."
+        )
     people = len(joined.people)
     used = np.unique(np.linspace(0, len(labels) - 1, max(MOST_PAIRS // people, 1)).astype(int))
     codes = embed(model, np.asarray(strangers.images)[used])
@@ -94,10 +98,12 @@ def calibrate(model: Model, strangers: Faces) -> Model:
 
 
 @functools.partial(jax.jit, static_argnames="people")
-def _thresholds(method: Method, gallery: Gallery, codes: Array, own: Array, people: int) -> Thresholds:
+def _thresholds(
+    method: Method, gallery: Gallery, codes: Array, own: Array, people: int
+) -> Thresholds:
     known = (gallery.codes, classes_of(gallery.labels, people), gallery.enrolled)
     found = map_chunks(
-        lambda rows: impostor_distances(method, *rows, *known).swapaxes(0, 1),
+        lambda rows: impostor_distances(method, rows[0], rows[1], *known).swapaxes(0, 1),
         (codes, own),
         max(1, CHUNK_PAIRS // len(gallery.labels)),
     )

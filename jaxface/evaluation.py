@@ -97,7 +97,8 @@ def evaluate(
 def plan_job(
     method: Method, faces: Faces, splits: Splits, tune: Any, points: int, mesh: Mesh | None
 ) -> Job:
-    check_method(method), check_faces(faces)
+    check_method(method)
+    check_faces(faces)
     require(isinstance(splits, Splits), "Expected Splits. Make them with jf.per_class_splits.")
     require(
         splits.num_images in (None, len(faces)),

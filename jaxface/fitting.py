@@ -29,11 +29,16 @@ def fit(method: Method, faces: Faces, *, calibrate: bool = True) -> Model:
             with some people held out as strangers. It needs four people. `embed` and `predict` do
             not use thresholds, so `False` saves time for them.
     """
-    check_method(method), check_faces(faces), check_people(method, faces.num_people)
+    check_method(method)
+    check_faces(faces)
+    check_people(method, faces.num_people)
     calibrate = calibrate and faces.num_people >= LEAST_PEOPLE
+    names = tuple(enumerate(faces.names or ()))
     arguments = (faces.images, method, faces.images, faces.labels)
-    parts = checked(*run_if_it_fits(_fit, *arguments, people=faces.num_people, calibrate=calibrate))
-    return Model(*parts, faces.images.shape[1:], tuple(enumerate(faces.names or ())))
+    recognizer, gallery, thresholds = checked(
+        *run_if_it_fits(_fit, *arguments, people=faces.num_people, calibrate=calibrate)
+    )
+    return Model(recognizer, gallery, thresholds, faces.images.shape[1:], names)
 
 
 @functools.partial(jax.jit, static_argnames=("people", "calibrate"))

@@ -39,7 +39,9 @@ def held_out_scores(
 
     The column is -1 for an image that cannot be scored: a repeat, or its person's only one.
     """
-    check_method(method), check_faces(faces), check_people(method, faces.num_people)
+    check_method(method)
+    check_faces(faces)
+    check_people(method, faces.num_people)
     arguments = (method, faces.images, faces.labels)
     return checked(*run_if_it_fits(_scores, faces.images, *arguments, people=faces.num_people))
 

@@ -43,7 +43,8 @@ class Parts(TypedDict, total=False):
 def _method(own: Parts, overrides: Parts) -> Method:
     parts: dict[str, Any] = {**own, **overrides}
     if isinstance(mode := parts.get("fusion"), str):
-        parts["fusion"] = dataclasses.replace(own.get("fusion") or Fusion(), mode=mode)
+        fusion: Any = own.get("fusion") or Fusion()
+        parts["fusion"] = dataclasses.replace(fusion, mode=mode)
     if (num_features := parts.pop("num_features", None)) is not None:
         parts["subspace"] = dataclasses.replace(parts["subspace"], num_features=num_features)
     if (stride := parts.pop("stride", None)) is not None:
@@ -60,7 +61,9 @@ def fused_nlda(*, ridge: Scale = 0.01, whiten: float = 0.6, **parts: Unpack[Part
         bands = (len(views.bank.frequencies),) * 5 + (1,)
         weights = ViewWeights([1, 1, 0.7, 0.5, 0.3, 0.5], [1] * sum(bands), bands)
     subspace = NullSpaceLDA(whiten, ridge)
-    return _method(Parts(subspace=subspace, features=views, weighting=weights, metric="cosine"), parts)
+    return _method(
+        Parts(subspace=subspace, features=views, weighting=weights, metric="cosine"), parts
+    )
 
 
 def glu_lda(
@@ -89,7 +92,9 @@ def glu_lda_literal(
     """GLU-LDA as its last paragraph reads: α·Re Gabor + i·(α·imaginary·Im Gabor + β·PCA)."""
     weights, subspace = ScalarWeights(alpha, beta), NullSpaceLDA(whiten, ridge)
     features, fusion = Gabor(output="complex"), Fusion(imaginary=imaginary)
-    return _method(Parts(subspace=subspace, features=features, weighting=weights, fusion=fusion), parts)
+    return _method(
+        Parts(subspace=subspace, features=features, weighting=weights, fusion=fusion), parts
+    )
 
 
 def kernel_glu_lda(

@@ -139,7 +139,9 @@ def _by_people(
 
 def leave_one_out_splits(faces: Faces, *, keep_duplicates: bool = False) -> Splits:
     """One split for each image whose person has another: it is the probe, and the rest train."""
-    require(not is_traced(faces), "The number of splits depends on the faces: call this outside jit.")
+    require(
+        not is_traced(faces), "The number of splits depends on the faces: call this outside jit."
+    )
     labels = _usable_labels(faces, keep_duplicates, 1)
     used = np.flatnonzero(labels != ABSENT)
     _, person, counts = np.unique(labels[used], return_inverse=True, return_counts=True)
@@ -160,7 +162,7 @@ def _usable_labels(faces: Faces, keep_duplicates: bool, num_splits: int) -> Any:
 
 
 def _ranked(classes: Classes, draws: Array) -> tuple[Int[Array, " images"], Int[Array, " images"]]:
-    """The images grouped by person in the order of their draws, and each one's place in its group."""
+    """The images by person, then by their draws; and each one's place among its person's."""
     order = jnp.lexsort((draws, classes.index))
     index = classes.index[order]
     starts = len(index) - jnp.cumsum(classes.counts[::-1].astype(int))[::-1]

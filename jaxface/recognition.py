@@ -4,7 +4,6 @@ Each takes a batch of images, one image, or `Faces`. A score is minus the method
 higher is more alike.
 """
 
-import dataclasses
 import functools
 from typing import Any, NamedTuple
 
@@ -96,7 +95,9 @@ def identify(
     return over_images(program, model, images, mesh=mesh)
 
 
-def verify(model: Model, images: Any, claims: Any, *, false_accept_rate: float = 0.01) -> Verification:
+def verify(
+    model: Model, images: Any, claims: Any, *, false_accept_rate: float = 0.01
+) -> Verification:
     """Whether each image shows the person it claims to.
 
     Args:
@@ -109,7 +110,9 @@ def verify(model: Model, images: Any, claims: Any, *, false_accept_rate: float =
     claims, batch = xp.asarray(claims), np.shape(images)[: -len(model.image_shape)]
     claims = claims if claims.dtype.kind in "iu" else model.labels_of(claims)
     require(claims.shape in ((), batch), f"Pass one claim for each of {batch} images, or just one.")
-    program = Partial(_verify, model.recognizer, model.gallery, _limits(model, false_accept_rate, 1))
+    program = Partial(
+        _verify, model.recognizer, model.gallery, _limits(model, false_accept_rate, 1)
+    )
     result = over_images(program, model, images, xp.broadcast_to(claims, batch))
     missing = (result.scores if is_traced(result) else np.asarray(result.scores)) == -np.inf
     return checked(result, {"A claim is for no one in the gallery. Check model.people.": missing})
@@ -127,7 +130,7 @@ def _limits(model: Model, rate: float | None, people: Any) -> Float[Array | np.n
     )
     require(
         is_traced(rate) or RATES[0] <= rate < 1,
-        f"The false-accept rate is {rate}. Pass a fraction such as 0.01, from {RATES[0]} to under 1.",
+        f"The false-accept rate is {rate}. Pass a fraction such as 0.01, from 1e-10 to under 1.",
     )
     return _pair_limits(model.thresholds, rate, people)
 

@@ -45,7 +45,7 @@ class Splits(eqx.Module):
         self.gallery = self.train if gallery is None else _padded(gallery, "gallery")
         require(
             len(self.train) == len(self.gallery) == len(self.probe),
-            "train, gallery and probe hold different numbers of splits. Give each one list a split.",
+            "train, gallery and probe differ in their number of splits. Give each a list a split.",
         )
         self.num_images, self.num_people = num_images, num_people
 
@@ -89,7 +89,7 @@ def _padded(lists: Any, role: str) -> Int[Array, "splits length"]:
         rows = [np.asarray(row) for row in (rows if np.ndim(rows[0]) else [rows])]
         valid = all(row.ndim == 1 and row.dtype.kind in "iu" and row.size for row in rows)
     except (TypeError, IndexError, KeyError, ValueError):
-        valid = False
+        rows, valid = [], False
     if not valid:
         raise InputError(f"{role} must be a non-empty list of image indices for each split.")
     table = np.full((len(rows), max(map(len, rows))), ABSENT, np.int32)

@@ -69,7 +69,9 @@ def _sweep(
 
     def score(setting: dict[int, Any]) -> tuple[Report, Faults]:
         own = structure.unflatten(setting.get(n, leaf) for n, leaf in enumerate(leaves))
-        data = shared if reuses else prepare(own, describe(own, faces.images, copies), copies, anchor)
+        data = (
+            shared if reuses else prepare(own, describe(own, faces.images, copies), copies, anchor)
+        )
         local = job._replace(mesh=None)
         (report,), faults = score_splits(own, (own.symmetry,), data, faces, splits, local)
         return report, faults

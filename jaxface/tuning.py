@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxface.checks import Faults, checked, is_traced, merged, require
-from jaxface.core.classes import ABSENT, Classes, classes_of
+from jaxface.core.classes import Classes, classes_of
 from jaxface.core.leaves import scale_flags
 from jaxface.faces import Faces, check_faces
 from jaxface.losses import NOTHING_TO_HOLD_OUT, cross_entropy, hold_out, training_faults
@@ -127,7 +127,9 @@ class Plan:
 
         # One step more than asked measures the last loss without compiling the loss again.
         still = [jnp.zeros_like(start[number]) for number in self.chosen]
-        path, history = jax.lax.scan(step, (still, optimizer.init(still)), length=self.tuning.steps + 1)[1]
+        path, history = jax.lax.scan(
+            step, (still, optimizer.init(still)), length=self.tuning.steps + 1
+        )[1]
         return moved([moves[-1] for moves in path]), history
 
 
@@ -146,7 +148,9 @@ def tune(
 
     With one image a person the default loss is flat, and the starting weights stay.
     """
-    check_method(method), check_faces(faces), check_people(method, faces.num_people)
+    check_method(method)
+    check_faces(faces)
+    check_people(method, faces.num_people)
     plan = Tuning(optimizer, steps, leaves, pull, criterion, loss).plan(method)
     tuned, history = checked(*run_if_it_fits(_tune, faces.images, method, faces, plan=plan))
     warn_if_flat(history)

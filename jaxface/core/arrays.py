@@ -104,5 +104,5 @@ def gram(rows: Inexact[Array, "... rows features"]) -> Inexact[Array, "... rows 
         result = jax.lax.dynamic_update_slice(result, block, [*batch, *corner])
         return jax.lax.dynamic_update_slice(result, adjoint(block), [*batch, *corner[::-1]]), None
 
-    corners = starts[np.transpose(np.tril_indices(pieces))]
+    corners = jnp.asarray(starts[np.transpose(np.tril_indices(pieces))])
     return jax.lax.scan(fill, jnp.zeros((*rows.shape[:-1], count), rows.dtype), corners)[0]

@@ -18,7 +18,9 @@ CHUNK_PAIRS = 2**24  # entries of a table that are held at once
 
 
 def check_metric(metric: str) -> None:
-    require(metric in get_args(Metric), f"Unknown metric {metric!r}. Use one of {get_args(Metric)}.")
+    require(
+        metric in get_args(Metric), f"Unknown metric {metric!r}. Use one of {get_args(Metric)}."
+    )
 
 
 def pair_sums(probes: Probes, gallery: Gallery, metric: Metric) -> Table:
@@ -36,7 +38,9 @@ def pair_sums(probes: Probes, gallery: Gallery, metric: Metric) -> Table:
     return matmul(probes, gallery.T)
 
 
-def ranking_distances(sums: Table, probe_sizes: Array, gallery_sizes: Array, metric: Metric) -> Table:
+def ranking_distances(
+    sums: Table, probe_sizes: Array, gallery_sizes: Array, metric: Metric
+) -> Table:
     """Finish `pair_sums`, given each code's squared length. L2 is left squared."""
     if metric == "l1":
         return sums
@@ -51,8 +55,8 @@ def true_distances(ranking: Float[Array, "..."], metric: Metric) -> Float[Array,
 
 
 def ranking_table(probes: Probes, gallery: Gallery, metric: Metric) -> Table:
-    sizes = (squared(codes).sum(1) for codes in (probes, gallery))
-    return ranking_distances(pair_sums(probes, gallery, metric), *sizes, metric)
+    sums = pair_sums(probes, gallery, metric)
+    return ranking_distances(sums, squared(probes).sum(1), squared(gallery).sum(1), metric)
 
 
 def squared_distances(probes: Probes, gallery: Gallery) -> Table:

@@ -16,7 +16,7 @@ def complex_fusion(
 ) -> Complex[Array, "... max(m,n)"]:
     """α·first + i·β·second, with zeros after the shorter."""
     length = max(first.shape[-1], second.shape[-1])
-    return pad_to(alpha * first, length, -1) + 1j * pad_to(beta * second, length, -1)
+    return pad_to(first * alpha, length, -1) + 1j * pad_to(second * beta, length, -1)
 
 
 @jax.jit

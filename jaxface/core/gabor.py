@@ -19,7 +19,7 @@ from jaxtyping import Array, ArrayLike, Complex, Float, Inexact, Real
 
 from jaxface.checks import require
 from jaxface.core.arrays import map_chunks, matmul, standardize
-from jaxface.core.leaves import Scale, scale_field
+from jaxface.core.leaves import Scale, as_scale
 
 T = TypeVar("T")
 Bands = Float[Array, "scales orientations rows columns images"]  # images last: fastest on CPUs
@@ -29,8 +29,8 @@ CHUNK_PIXELS = 90_000  # images are filtered a few at a time, so that the produc
 class GaborBank(eqx.Module):
     """Wavelets at each frequency k, and at the angles φ = π u / orientations."""
 
-    sigma: Float[Array, ""] = scale_field()
-    frequencies: Float[Array, " scales"] = scale_field()
+    sigma: Float[Array, ""] = eqx.field(converter=as_scale)
+    frequencies: Float[Array, " scales"] = eqx.field(converter=as_scale)
     orientations: int = eqx.field(static=True)
 
 

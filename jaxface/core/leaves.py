@@ -1,22 +1,26 @@
 """The float leaves of a method: the numbers that `grad` and `tune` can change."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import ArrayLike
 
 from jaxface.checks import is_traced, require
 
-Scale = ArrayLike | Any
+Scale = ArrayLike | Sequence[ArrayLike]
 """What a scale accepts: numbers, lists, arrays or tracers. It is stored as a float array."""
 
 
-def as_float(value: Any) -> Float[Array, "..."] | None:
-    """A strongly typed float array, so that `1` and `jnp.ones(())` share one compiled program."""
+def as_scale(value: Scale | None) -> Any:
+    """The converter for a positive field, which `tune` multiplies rather than adds to.
+
+    It gives a strongly typed float array, so that `1` and `jnp.ones(())` share a compiled program.
+    """
     if value is None:
         return None
     if is_traced(value):
@@ -29,20 +33,15 @@ def as_float(value: Any) -> Float[Array, "..."] | None:
     return jax.device_put(numbers)
 
 
-def scale_field(**options: Any) -> Any:
-    """A field for a positive quantity, which `tune` multiplies rather than adds to."""
-    return eqx.field(converter=as_float, metadata={"scale": True}, **options)
-
-
 def scale_flags(tree: Any) -> list[bool]:
-    """Whether each leaf, in `jax.tree.leaves` order, was declared with `scale_field`."""
+    """Whether each leaf, in `jax.tree.leaves` order, was declared with `as_scale`."""
 
-    def declared(node: Any, path: tuple[Any, ...]) -> bool:
+    def declared(node: Any, path: Any) -> bool:
         children, _ = jax.tree.flatten_with_path(node, is_leaf=lambda child: child is not node)
         if len(path) > 1:
             return declared(next(child for key, child in children if key[0] == path[0]), path[1:])
         return isinstance(node, eqx.Module) and any(
-            field.name == path[0].name and field.metadata.get("scale", False)
+            field.name == path[0].name and field.metadata.get("converter") is as_scale
             for field in dataclasses.fields(node)
         )
 

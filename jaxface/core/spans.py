@@ -20,9 +20,9 @@ Directions = Inexact[Array, "size directions"]
 
 
 class Span(eqx.Module):
-    classes: eqx.AbstractVar[Classes]
-    dimension: eqx.AbstractVar[float]  # of the vectors; infinite under a kernel
-    magnitude: eqx.AbstractVar[Float[Array, ""]]  # the scatter that rounding is relative to
+    classes: Classes
+    dimension: float = eqx.field(static=True)  # of the vectors; infinite under a kernel
+    magnitude: Float[Array, ""]  # the scatter that rounding is relative to
 
     @abc.abstractmethod
     def total_variance(self) -> Float[Array, ""]:
@@ -75,9 +75,6 @@ class Span(eqx.Module):
 
 class GramSpan(Span):
     gram: Inexact[Array, "rows rows"]  # centred, and zero for absent rows
-    classes: Classes
-    magnitude: Float[Array, ""]
-    dimension: float = eqx.field(static=True)
 
     def __init__(self, gram: Inexact[Array, "rows rows"], classes: Classes, dimension: float):
         means = classes.mean(gram)
@@ -115,9 +112,6 @@ class GramSpan(Span):
 
 class ScatterSpan(Span):
     statistics: Scatter
-    classes: Classes
-    magnitude: Float[Array, ""]
-    dimension: float = eqx.field(static=True)
 
     def total_variance(self) -> Float[Array, ""]:
         return self.statistics.total.diagonal().real.sum()

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Inexact
 from jaxface.checks import require
 from jaxface.core.arrays import map_chunks, safe_power, standardize
 from jaxface.core.gabor import GaborBank, gabor_bank, map_images, strided_filters
-from jaxface.core.leaves import scale_field
+from jaxface.core.leaves import as_scale
 
 Images = Float[Array, "images ..."]
 View = Inexact[Array, "images *bands points"]
@@ -48,7 +48,7 @@ class Gabor(Features):
     bank: GaborBank = eqx.field(default_factory=gabor_bank)
     stride: int | None = eqx.field(static=True, default=None)
     output: Literal["magnitude", "complex"] = eqx.field(static=True, default="magnitude")
-    compression: Float[Array, ""] | None = scale_field(default=None)
+    compression: Float[Array, ""] | None = eqx.field(converter=as_scale, default=None)
 
     def __check_init__(self) -> None:
         require(self.output in ("magnitude", "complex"), 'output is "magnitude" or "complex".')

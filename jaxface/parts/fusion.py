@@ -6,7 +6,7 @@ import equinox as eqx
 from jaxtyping import Array, Float
 
 from jaxface.checks import require
-from jaxface.core.leaves import scale_field
+from jaxface.core.leaves import as_scale
 from jaxface.parts.features import Features, Pixels, as_features
 
 FusionMode = Literal["complex", "concatenate"]
@@ -24,7 +24,7 @@ class Fusion(eqx.Module):
     mode: FusionMode = eqx.field(static=True, default="complex")
     components: int = eqx.field(static=True, default=100)
     features: Features = eqx.field(converter=as_features, default_factory=Pixels)
-    imaginary: Float[Array, ""] | None = scale_field(default=None)
+    imaginary: Float[Array, ""] | None = eqx.field(converter=as_scale, default=None)
 
     def __check_init__(self) -> None:
         require(self.mode in ("complex", "concatenate"), 'fusion is "complex" or "concatenate".')

@@ -6,7 +6,7 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact
 
-from jaxface.core.leaves import scale_field
+from jaxface.core.leaves import as_scale
 
 Products = Inexact[Array, "rows training"]
 
@@ -25,7 +25,7 @@ class Kernel(eqx.Module):
 class RBF(Kernel):
     """exp(-γ |x - y|² / 2), where |x - y|² averages two over the training set."""
 
-    gamma: Float[Array, ""] = scale_field(default=0.25)
+    gamma: Float[Array, ""] = eqx.field(converter=as_scale, default=0.25)
 
     def __call__(self, products: Products, row_sizes: Array, sizes: Array) -> Products:
         # Centring removes the constant anyway, and without it a small γ keeps its digits.
@@ -35,7 +35,7 @@ class RBF(Kernel):
 class Polynomial(Kernel):
     """(1 + γ ⟨x, y⟩)^degree."""
 
-    gamma: Float[Array, ""] = scale_field(default=0.25)
+    gamma: Float[Array, ""] = eqx.field(converter=as_scale, default=0.25)
     degree: int = eqx.field(static=True, default=2)
 
     def __call__(self, products: Products, row_sizes: Array, sizes: Array) -> Products:

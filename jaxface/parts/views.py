@@ -14,7 +14,7 @@ from jaxtyping import Array, Float
 
 from jaxface.core.arrays import safe_power, standardize
 from jaxface.core.gabor import Bands, GaborBank, GaborFilters, gabor_bank, map_images
-from jaxface.core.leaves import scale_field
+from jaxface.core.leaves import as_scale
 from jaxface.core.preprocess import blur_matrix
 from jaxface.parts.features import BAND_FLOOR, Features, Images, require_images
 
@@ -50,9 +50,9 @@ class FaceViews(Features):
     """
 
     bank: GaborBank = eqx.field(default_factory=lambda: gabor_bank(scales=6, sigma=math.pi))
-    gamma: Float[Array, ""] = scale_field(default=0.4)
-    compression: Float[Array, ""] = scale_field(default=0.5)
-    pooling: Float[Array, " 2"] = scale_field(default=(1.4, 3.6))
+    gamma: Float[Array, ""] = eqx.field(converter=as_scale, default=0.4)
+    compression: Float[Array, ""] = eqx.field(converter=as_scale, default=0.5)
+    pooling: Float[Array, " 2"] = eqx.field(converter=as_scale, default=(1.4, 3.6))
     side: int = eqx.field(static=True, default=68)
 
     def __call__(self, images: Images) -> tuple[Float[Array, "images bands points"], ...]:
@@ -83,8 +83,11 @@ class FaceViews(Features):
             jnp.sqrt(self._pooled_sides(real, imag) + TINY),
             self._pooled_sides(down, across),
             self._pooled(compressed),
-            _left(compressed) / (_left(compressed).mean(1, keepdims=True) + _floor(compressed, 0.1)),
-            jnp.concatenate([_left(a) / (_left(size) + _floor(size, 0.2)) for a in (real, imag)], 1),
+            _left(compressed)
+            / (_left(compressed).mean(1, keepdims=True) + _floor(compressed, 0.1)),
+            jnp.concatenate(
+                [_left(a) / (_left(size) + _floor(size, 0.2)) for a in (real, imag)], 1
+            ),
             jnp.sqrt(self._pooled(tones) + TINY),
         ]
         return [standardize(view, (1, 2, 3), BAND_FLOOR) for view in views]
@@ -92,7 +95,9 @@ class FaceViews(Features):
     def _pooled(self, bands: Bands) -> Bands:
         rows, columns = (
             blur_matrix(length, sigma)[step // 2 :: step]
-            for length, sigma, step in zip(bands.shape[2:4], self.pooling, POOLED_STRIDES, strict=True)
+            for length, sigma, step in zip(
+                bands.shape[2:4], self.pooling, POOLED_STRIDES, strict=True
+            )
         )
         left = columns[: -(-len(columns) // 2)]
         return jnp.einsum("ry,soyxn,cx->sorcn", rows, bands, left, precision="highest")

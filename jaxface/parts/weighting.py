@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxface.core.leaves import scale_field
+from jaxface.core.leaves import as_scale
 
 Weights = tuple[Float[Array, "*bands"], Float[Array, ""]]
 
@@ -24,8 +24,8 @@ class Weighting(Protocol):
 class ScalarWeights(eqx.Module):
     """α and β as they are. α may also hold one weight for each band."""
 
-    alpha: Float[Array, "*bands"] = scale_field(default=1.0)
-    beta: Float[Array, ""] = scale_field(default=1.0)
+    alpha: Float[Array, "*bands"] = eqx.field(converter=as_scale, default=1.0)
+    beta: Float[Array, ""] = eqx.field(converter=as_scale, default=1.0)
 
     def __call__(self) -> Weights:
         return self.alpha, self.beta
@@ -34,9 +34,9 @@ class ScalarWeights(eqx.Module):
 class BandWeights(eqx.Module):
     """A Gabor band weighs the product of its scale's weight and its orientation's."""
 
-    scales: Float[Array, " scales"] = scale_field(default=(1.0,) * 5)
-    orientations: Float[Array, " orientations"] = scale_field(default=(1.0,) * 8)
-    beta: Float[Array, ""] = scale_field(default=1.0)
+    scales: Float[Array, " scales"] = eqx.field(converter=as_scale, default=(1.0,) * 5)
+    orientations: Float[Array, " orientations"] = eqx.field(converter=as_scale, default=(1.0,) * 8)
+    beta: Float[Array, ""] = eqx.field(converter=as_scale, default=1.0)
 
     def __call__(self) -> Weights:
         return self.scales[:, None] * self.orientations, self.beta
@@ -49,8 +49,8 @@ class PersonWeights(eqx.Module):
     their own weights. An image is thus embedded without knowing whom it shows.
     """
 
-    alpha: Float[Array, " people"] = scale_field()
-    beta: Float[Array, " people"] = scale_field()
+    alpha: Float[Array, " people"] = eqx.field(converter=as_scale)
+    beta: Float[Array, " people"] = eqx.field(converter=as_scale)
 
     def __call__(self) -> Weights:
         return self.alpha, self.beta
@@ -64,8 +64,8 @@ class PersonWeights(eqx.Module):
 class ViewWeights(eqx.Module):
     """A weight for each view, times a weight for each of its bands."""
 
-    views: Float[Array, " views"] = scale_field()
-    bands: Float[Array, " bands"] = scale_field()
+    views: Float[Array, " views"] = eqx.field(converter=as_scale)
+    bands: Float[Array, " bands"] = eqx.field(converter=as_scale)
     bands_per_view: tuple[int, ...] = eqx.field(static=True)
 
     def __call__(self) -> Weights:

@@ -79,11 +79,16 @@ def _rows(matrix: Array, training: Rows | None) -> Array:
     return matrix if training is None else matrix[training]
 
 
-def global_scores(method: Method, blocks: Blocks, training: Rows | None, classes: Classes) -> Scores:
+def global_scores(
+    method: Method, blocks: Blocks, training: Rows | None, classes: Classes
+) -> Scores:
     """Every row's unit-length scores on the PCA of the `training` rows (`None`: all rows)."""
     if method.fusion is None or blocks.global_ is None:
         return None
-    products, solver = _columns(blocks.global_, training), PCA(method.fusion.components)
+    products, solver = (
+        _columns(blocks.global_, training),
+        PCA(num_features=method.fusion.components),
+    )
     projection, _ = fit_gram(solver, _rows(products, training), classes, blocks.global_size)
     return unit_length(projection(products))
 

@@ -25,7 +25,7 @@ def hits_by_features(
     labels: Labels,
     counts: Int[np.ndarray, " points"],  # multiples of the first
 ) -> Bool[Array, "probes points"]:
-    """Whether each probe's own person is strictly the nearest, using the first `counts` features."""
+    """Whether each probe's own person is strictly nearest, on the first `counts` features."""
     genuine = truth[:, None] == labels
 
     def in_steps(codes: Codes) -> list[tuple[Array, Array]]:

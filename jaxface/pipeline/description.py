@@ -38,15 +38,22 @@ def describe(
     method: Method, images: Num[Array, "images ..."], copies: Copies = (None,)
 ) -> Description:
     """Describe each of `copies` of each image. An image's copies are neighbouring rows."""
-    return assembled(*(extract(own, method.preprocess, images, copies) for own in extractors(method)))
+    return assembled(
+        *(extract(own, method.preprocess, images, copies) for own in extractors(method))
+    )
 
 
 def extractors(method: Method) -> tuple[Features, ...]:
-    return (method.features,) if method.fusion is None else (method.features, method.fusion.features)
+    return (
+        (method.features,) if method.fusion is None else (method.features, method.fusion.features)
+    )
 
 
 def extract(
-    features: Features, preprocess: tuple[Any, ...], images: Num[Array, "images ..."], copies: Copies
+    features: Features,
+    preprocess: tuple[Any, ...],
+    images: Num[Array, "images ..."],
+    copies: Copies,
 ) -> Views:
     if preprocess or any(copies):
         require_images(images, "preprocessing and symmetry")
@@ -63,7 +70,8 @@ def assembled(local: Views, global_: Views | None = None) -> Description:
     """Local features that are to be fused get length one."""
     if global_ is None:
         return Description(local, None)
-    scale = safe_power(sum(squared(view).sum((1, 2), keepdims=True) for view in local), -0.5)
+    sizes = jnp.stack([squared(view).sum((1, 2), keepdims=True) for view in local])
+    scale = safe_power(sizes.sum(0), -0.5)
     return Description(tuple(view * scale for view in local), side_by_side(global_))
 
 

@@ -38,7 +38,9 @@ def combine(method: Method, tables: list[Table], labels: Int[Array, "*probes gal
         (table - low) / jnp.where(high > low, high - low, 1)
         for table, low, high in zip(tables, lows, highs, strict=True)
     )
-    merged = (first + second) / 2 if method.symmetry.combine == "mean" else jnp.minimum(first, second)
+    merged = (
+        (first + second) / 2 if method.symmetry.combine == "mean" else jnp.minimum(first, second)
+    )
     # Min-max scaling makes every probe's best match perfect. Going back to the mean range keeps
     # the order, and gives distances that a threshold can judge.
     low, high = sum(lows) / 2, sum(highs) / 2

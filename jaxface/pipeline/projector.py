@@ -49,7 +49,7 @@ class Projector(eqx.Module):
 def fit_projector(method: Method, rows: Description, classes: Classes) -> tuple[Projector, Faults]:
     branch = None
     if method.fusion is not None and rows.global_ is not None:
-        branch, _ = fit_vectors(PCA(method.fusion.components), rows.global_, classes)
+        branch, _ = fit_vectors(PCA(num_features=method.fusion.components), rows.global_, classes)
     scores = _scores(branch, rows)
 
     def fit_head(method: Method) -> tuple[Projection | KernelHead, Faults]:

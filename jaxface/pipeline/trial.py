@@ -37,7 +37,9 @@ class Prepared(eqx.Module):
             if copies not in fits:
                 rows = copy_rows(training, copies, self.copies)
                 fits[copies] = self._fit(method, rows, classes.repeated(len(copies)))
-        codes, faults = zip(*(fits[copies] for copies in method.symmetry.training_sets), strict=True)
+        codes, faults = zip(
+            *(fits[copies] for copies in method.symmetry.training_sets), strict=True
+        )
         return interleave(list(codes)), merged(*faults)
 
     def _fit(self, method: Method, rows: Array, classes: Classes) -> tuple[Codes, Faults]:

@@ -28,7 +28,7 @@ NOT_A_NUMBER = (
 class Subspace(eqx.Module):
     """A rule that picks directions, most useful first, from the span of a training set."""
 
-    num_features: eqx.AbstractVar[int | None]
+    num_features: int | None = eqx.field(static=True, default=None, kw_only=True)
 
     def __check_init__(self) -> None:
         require(
@@ -79,7 +79,7 @@ def fit_vectors(
         dual, faults = fit_gram(subspace, gram(centred), classes, dimension)
         return Projection(mean, adjoint(matmul(adjoint(dual.matrix), centred))), faults
     rounding = resolution(mean) * squared(mean).sum()
-    span = ScatterSpan(scatter_of(centred, classes), classes, rounding, dimension)
+    span = ScatterSpan(classes, dimension, rounding, scatter_of(centred, classes))
     directions, faults = _solve(subspace, span)
     directions *= _phases(matmul(centred, directions), classes.present)
     return Projection(mean, directions), faults
@@ -98,7 +98,9 @@ def _phases(codes: Inexact[Array, "rows k"], present: Bool[Array, " rows"]) -> I
     Rows within 1% of the furthest tie, and the first wins, so that rounding cannot flip an axis.
     """
     sizes = squared(codes) * present[:, None]
-    candidates = jnp.where(sizes >= 0.98 * sizes.max(0), jnp.arange(len(codes))[:, None], len(codes))
+    candidates = jnp.where(
+        sizes >= 0.98 * sizes.max(0), jnp.arange(len(codes))[:, None], len(codes)
+    )
     furthest = jnp.take_along_axis(codes, candidates.min(0, keepdims=True), 0, mode="clip")
     return unit_length(furthest, axis=0)[0].conj()
 

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float, Inexact
 from jaxface.core.arrays import adjoint, matmul, safe_power
 from jaxface.core.derivatives import eigen_axes
 from jaxface.core.distances import squared_distances
-from jaxface.core.leaves import scale_field
+from jaxface.core.leaves import as_scale
 from jaxface.core.spans import Directions, Span
 from jaxface.subspaces.base import Subspace
 from jaxface.subspaces.fisher import fisher_axes
@@ -25,8 +25,7 @@ class DirectLDA(Subspace):
     The result whitens Sw and diagonalises Sb, so it is Fisher LDA within the range of Sb.
     """
 
-    ridge: Float[Array, ""] | None = scale_field(default=None)
-    num_features: int | None = eqx.field(static=True, default=None)
+    ridge: Float[Array, ""] | None = eqx.field(converter=as_scale, default=None)
 
     def directions(self, span: Span) -> Directions:
         basis = span.orthonormal(span.class_means())
@@ -44,7 +43,6 @@ class FractionalLDA(Subspace):
 
     exponent: float = eqx.field(static=True, converter=float, default=8.0)
     steps: int = eqx.field(static=True, default=20)
-    num_features: int | None = eqx.field(static=True, default=None)
 
     def directions(self, span: Span) -> Directions:
         basis = span.orthonormal(span.class_means())

@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike, Float, Inexact
 from jaxface.checks import require
 from jaxface.core.arrays import adjoint, matmul, safe_power, unit_length
 from jaxface.core.derivatives import eigen_axes, resolution
-from jaxface.core.leaves import Scale, scale_field
+from jaxface.core.leaves import Scale, as_scale
 from jaxface.core.spans import Directions, ScatterSpan, Span
 from jaxface.subspaces.base import Projection, Subspace, fit_projection
 
@@ -28,9 +28,8 @@ class FisherLDA(Subspace):
     """
 
     components: int | float | None = eqx.field(static=True, default=None)
-    ridge: Float[Array, ""] | None = scale_field(default=None)
+    ridge: Float[Array, ""] | None = eqx.field(converter=as_scale, default=None)
     scaling: Scaling = eqx.field(static=True, default="whiten")
-    num_features: int | None = eqx.field(static=True, default=None)
 
     def __check_init__(self) -> None:
         require(self.scaling in get_args(Scaling), f"scaling must be in {get_args(Scaling)}.")
@@ -52,7 +51,7 @@ class FisherLDA(Subspace):
         if self.components is None:
             return span.discriminants(self.ridge)
         principal = self._principal(span, self.components)
-        reduced = ScatterSpan(span.scatter(principal), span.classes, span.magnitude, span.dimension)
+        reduced = ScatterSpan(span.classes, span.dimension, span.magnitude, span.scatter(principal))
         # The ridge keeps its unit from before the PCA.
         ratio = span.total_variance() * safe_power(reduced.total_variance(), -1.0)
         ridge = None if self.ridge is None else self.ridge * ratio

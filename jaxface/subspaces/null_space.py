@@ -8,7 +8,7 @@ from jaxtyping import Array, ArrayLike, Float, Inexact
 from jaxface.checks import Faults
 from jaxface.core.arrays import matmul
 from jaxface.core.derivatives import eigen_axes
-from jaxface.core.leaves import Scale, scale_field
+from jaxface.core.leaves import Scale, as_scale
 from jaxface.core.spans import Directions, Span
 from jaxface.subspaces.base import Projection, Subspace, fit_projection
 
@@ -23,8 +23,7 @@ class NullSpaceLDA(Subspace):
     """
 
     whiten: float = eqx.field(static=True, converter=float, default=False)
-    ridge: Float[Array, ""] | None = scale_field(default=None)
-    num_features: int | None = eqx.field(static=True, default=None)
+    ridge: Float[Array, ""] | None = eqx.field(converter=as_scale, default=None)
 
     def directions(self, span: Span) -> Directions:
         basis = span.discriminants(self.ridge)
@@ -38,7 +37,7 @@ class NullSpaceLDA(Subspace):
             "ridge-lda method or a ridge, larger images, or fewer training images."
         )
         too_many = span.classes.num_rows - 1 > span.dimension
-        return super().faults(span) | {message: exact & too_many}
+        return {**super().faults(span), message: exact & too_many}
 
 
 def null_space_lda(
@@ -51,4 +50,5 @@ def null_space_lda(
     num_classes: int | None = None,
 ) -> Projection:
     """Fit `NullSpaceLDA` to real or complex row vectors."""
-    return fit_projection(NullSpaceLDA(whiten, ridge, num_features), vectors, labels, num_classes)
+    subspace = NullSpaceLDA(whiten, ridge, num_features=num_features)
+    return fit_projection(subspace, vectors, labels, num_classes)

@@ -1,6 +1,5 @@
 """The one direction that belongs to a person."""
 
-import equinox as eqx
 from jaxtyping import Array, Float, Int
 
 from jaxface.checks import Faults
@@ -17,7 +16,6 @@ class PersonDirection(Subspace):
 
     person: Int[Array, ""]
     shared: Subspace
-    num_features: int | None = eqx.field(static=True, default=None)
 
     def directions(self, span: Span) -> Directions:
         target = span.class_means()[:, self.person, None] * span.classes.priors[self.person]

@@ -1,6 +1,5 @@
 """Principal component analysis."""
 
-import equinox as eqx
 import numpy as np
 from jaxtyping import ArrayLike, Inexact
 
@@ -11,8 +10,6 @@ from jaxface.subspaces.base import Projection, Subspace, fit_projection
 
 class PCA(Subspace):
     """The leading eigenvectors of St. It ignores the labels."""
-
-    num_features: int | None = eqx.field(static=True, default=None)
 
     def directions(self, span: Span) -> Directions:
         return span.principal(self.num_features or len(span.classes.index))
@@ -25,4 +22,6 @@ def pca(
     vectors: Inexact[ArrayLike, "rows dimension"], *, num_features: int | None = None
 ) -> Projection:
     """Fit `PCA` to real or complex row vectors."""
-    return fit_projection(PCA(num_features), vectors, np.zeros(np.shape(vectors)[:1], int))
+    return fit_projection(
+        PCA(num_features=num_features), vectors, np.zeros(np.shape(vectors)[:1], int)
+    )

@@ -1,0 +1,3 @@
+from jaxface.cli import main
+
+main()

@@ -1,0 +1,51 @@
+"""The `jaxface` command. Each command's module, and JAX, is imported only when it runs."""
+
+import os
+import sys
+import warnings
+
+import cyclopts
+import platformdirs
+
+from jaxface.terminal import note
+
+COMMANDS = {
+    "evaluate": ("evaluate", "Measure methods' accuracy over random splits."),
+    "reproduce": ("reproduce", "Redraw the papers' figures."),
+    "fit": ("models", "Fit a model and save it."),
+    "enroll": ("models", "Add people to a saved model, or remove them, with no refit."),
+    "identify": ("recognize", "Say whom each image shows, or that they are unknown."),
+    "verify": ("recognize", "Say whether each image shows a given person."),
+}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. A user's error ends in one message and exit status 1."""
+    _keep_compiled_programs()
+    warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+    app = cyclopts.App(
+        name="jaxface",
+        help="Subspace face recognition. A research tool, not access control.",
+        default_parameter=cyclopts.Parameter(negative=()),
+    )
+    for name, (module, summary) in COMMANDS.items():
+        app.command(f"jaxface.cli.{module}:{name}", name=name, help=summary)
+    try:
+        app(arguments)
+    except BrokenPipeError:  # as with `| head`
+        os._exit(1)
+    except (ValueError, OSError, MemoryError) as error:
+        from jaxface.checks import InputError
+
+        if isinstance(error, ValueError) and not isinstance(error, InputError):
+            raise  # a fault of ours, whose traceback is worth reporting
+        note(f"Error: {str(error) or 'Out of memory. Use fewer or smaller images.'}")
+        sys.exit(1)
+
+
+def _keep_compiled_programs() -> None:
+    """Point JAX at a cache of the user's own. JAX's settings in the environment win."""
+    folder = platformdirs.user_cache_path("jaxface") / "compiled"
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**29))

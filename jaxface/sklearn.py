@@ -1,0 +1,93 @@
+"""scikit-learn estimators, for `Pipeline` and `GridSearchCV`. Needs the `sklearn` extra."""
+
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Float, Shaped
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from jaxface import methods, tuning
+from jaxface.checks import require
+from jaxface.faces import Faces
+from jaxface.fitting import fit
+from jaxface.parts.method import Method
+from jaxface.recognition import embed, predict, score
+
+
+class _FaceEstimator(BaseEstimator):
+    """Takes `(images, height, width)`, or rows of pixels or features.
+
+    Args:
+        method: A preset's name, or a `Method`.
+        settings: Arguments for the preset, such as `{"beta": 0.5}`.
+        image_shape: The `(height, width)` to fold rows into. Without it they are feature vectors.
+        tune: Whether to tune the method's weights on the training images first.
+    """
+
+    def __init__(
+        self,
+        method: str | Method = "ridge-lda",
+        settings: dict[str, Any] | None = None,
+        image_shape: tuple[int, int] | None = None,
+        tune: bool = False,
+    ):
+        self.method, self.settings, self.image_shape, self.tune = (
+            method,
+            settings,
+            image_shape,
+            tune,
+        )
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = validate_data(self, X, y, allow_nd=True)  # pyright: ignore
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        require(len(self.classes_) > 1, "There is only one class. Add images of another person.")
+        faces, method = Faces(self._folded(X), labels), self.method
+        if isinstance(method, str):
+            method = methods.by_name(method, **(self.settings or {}))
+        else:
+            require(not self.settings, "settings go with a preset's name, not with a Method.")
+        method = tuning.tune(method, faces)[0] if self.tune else method
+        self.model_ = fit(method, faces, calibrate=False)
+        return self
+
+    def _folded(self, X: np.ndarray) -> np.ndarray:
+        return X if self.image_shape is None else X.reshape(len(X), *self.image_shape)
+
+    def _apply(self, verb: Any, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        checked: Any = validate_data(self, X, allow_nd=True, reset=False)
+        return np.array(verb(self.model_, self._folded(checked)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.input_tags.three_d_array = True
+        return tags
+
+
+class FaceClassifier(ClassifierMixin, _FaceEstimator):
+    """Names the nearest training person."""
+
+    def predict(self, X: Any) -> Shaped[np.ndarray, " images"]:
+        labels = self._apply(predict, X)
+        return self.classes_[labels]
+
+    def decision_function(self, X: Any) -> Float[np.ndarray, "images ..."]:
+        scores = self._apply(score, X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+
+class FaceTransformer(TransformerMixin, _FaceEstimator):
+    """Gives the codes. A complex feature becomes two columns, which keeps distances as they are."""
+
+    def transform(self, X: Any) -> Float[np.ndarray, "images features"]:
+        codes = np.ascontiguousarray(self._apply(embed, X))
+        return codes.view(codes.real.dtype)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
