@@ -69,7 +69,7 @@ def fused_nlda(*, ridge: Scale = 0.01, whiten: float = 0.6, **parts: Unpack[Part
 def glu_lda(
     *,
     alpha: Scale = 1.0,
-    beta: Scale = 0.25,
+    beta: Scale = 0.5,
     whiten: float = True,
     ridge: Scale | None = None,
     **parts: Unpack[Parts],
@@ -100,7 +100,7 @@ def glu_lda_literal(
 def kernel_glu_lda(
     *,
     alpha: Scale = 1.0,
-    beta: Scale = 0.25,
+    beta: Scale = 0.5,
     whiten: float = True,
     ridge: Scale | None = None,
     **parts: Unpack[Parts],
@@ -149,7 +149,7 @@ def fisherfaces(
     *,
     classic: bool = False,
     components: int | float = 1.0,
-    ridge: Scale | None = 0.3,
+    ridge: Scale | None = 0.1,
     **parts: Unpack[Parts],
 ) -> Method:
     """PCA to N - C dimensions, then Fisher LDA, with a ridge and cosine matching.
@@ -162,18 +162,18 @@ def fisherfaces(
     return _method(Parts(subspace=FisherLDA(components, ridge), metric="cosine"), parts)
 
 
-def ridge_lda(*, ridge: Scale = 0.3, **parts: Unpack[Parts]) -> Method:
+def ridge_lda(*, ridge: Scale = 0.1, **parts: Unpack[Parts]) -> Method:
     """Fisher LDA of the pixels with a ridge and no PCA: for more images than features."""
     return _method(Parts(subspace=FisherLDA(None, ridge), metric="cosine"), parts)
 
 
-def gabor_pca(**parts: Unpack[Parts]) -> Method:
-    """PCA of the Gabor magnitudes."""
-    return _method(Parts(subspace=PCA(), features=Gabor(), metric="mahalanobis-cosine"), parts)
+def gabor_pca(*, share: float = 0.5, **parts: Unpack[Parts]) -> Method:
+    """PCA of the Gabor magnitudes. It keeps N / 2 axes, as whitening the rest amplifies noise."""
+    return _method(Parts(subspace=PCA(share), features=Gabor(), metric="mahalanobis-cosine"), parts)
 
 
 def gfc(
-    *, components: int | float = 0.5, ridge: Scale | None = None, **parts: Unpack[Parts]
+    *, components: int | float = 0.5, ridge: Scale | None = 0.1, **parts: Unpack[Parts]
 ) -> Method:
     """The Gabor-Fisher classifier: Gabor magnitudes, PCA to half of N - C, then Fisher LDA."""
     subspace = FisherLDA(components, ridge)
@@ -184,7 +184,7 @@ def pff(
     *,
     theta: Scale = 1.0,
     components: int | float = 0.5,
-    ridge: Scale | None = None,
+    ridge: Scale | None = 0.1,
     **parts: Unpack[Parts],
 ) -> Method:
     """Parallel feature fusion: `gfc`'s complex PCA and Fisher LDA, on |Gabor| + i·θ·PCA."""
@@ -192,7 +192,7 @@ def pff(
     return gfc(components=components, ridge=ridge, **parts)
 
 
-def d_lda(*, ridge: Scale | None = None, **parts: Unpack[Parts]) -> Method:
+def d_lda(*, ridge: Scale | None = 0.1, **parts: Unpack[Parts]) -> Method:
     """Direct LDA of the pixels."""
     return _method(Parts(subspace=DirectLDA(ridge)), parts)
 

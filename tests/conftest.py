@@ -1,11 +1,27 @@
+import contextlib
 import os
+import subprocess
+import sys
 from pathlib import Path
 
+import jax
+import numpy as np
 import pytest
 from hypothesis import settings
 
+import jaxface as jf
+
 settings.register_profile("quick", max_examples=15, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+os.environ["MPLBACKEND"] = "agg"
+
+COUNTS = [5, 6, 5, 7, 6, 5]
+
+
+def pytest_configure():
+    # The arrays here are tiny, so nearly all the time is compiling. Tests that start a process,
+    # which include every accuracy on real faces, run fully optimised.
+    jax.config.update("jax_disable_most_optimizations", True)
 
 
 @pytest.fixture(scope="session")
@@ -14,4 +30,75 @@ def real_data():
     folder = os.environ.get("JAXFACE_TEST_DATA")
     if not folder:
         pytest.skip("set JAXFACE_TEST_DATA to a folder of real face sets")
-    return Path(folder)
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def faces():
+    """Six people with unequal numbers of images, and labels that do not start at zero."""
+    drawn = jf.synthetic_faces(len(COUNTS), COUNTS, size=(20, 18), seed=1)
+    return jf.Faces(drawn.images, np.asarray(drawn.labels) * 3 + 2)
+
+
+@pytest.fixture(scope="session")
+def splits(faces):
+    """Two splits of the same shape, whose training sets have unequal classes."""
+    rank = np.concatenate([np.arange(count) for count in COUNTS])
+    probes = [np.flatnonzero(rank < 2), np.flatnonzero((rank == 2) | (rank == 4))]
+    return jf.Splits([np.setdiff1d(np.arange(len(faces)), own) for own in probes], probe=probes)
+
+
+@pytest.fixture(scope="session")
+def train(faces, splits):
+    return faces[splits.train[0]]
+
+
+@pytest.fixture(scope="session")
+def probes(faces, splits):
+    return faces[splits.probe[0]]
+
+
+@pytest.fixture
+def float64():
+    with jax.enable_x64():
+        yield
+
+
+@pytest.fixture(scope="session")
+def python(tmp_path_factory):
+    """Runs Python in a new process, with caches that are not the user's."""
+    cache = str(tmp_path_factory.mktemp("cache"))
+
+    def run(*arguments, check=True, cwd=None, **environment):
+        done = subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            env=os.environ | {"XDG_CACHE_HOME": cache} | environment,
+            cwd=cwd,
+            capture_output=True,
+            text=True,
+        )
+        assert not (check and done.returncode), done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def compiles():
+    """A context that lists what JAX compiles inside it."""
+    seen = []
+
+    def listen(event, _, **details):
+        if event.endswith("backend_compile_duration"):
+            seen.append(details)
+
+    @contextlib.contextmanager
+    def watch():
+        seen.clear()
+        yield seen
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    with watch():
+        jax.jit(lambda: 0)()
+        assert seen, "JAX no longer reports compiling under this name"
+    return watch

@@ -39,18 +39,22 @@ class FractionalLDA(Subspace):
     Attributes:
         exponent: A pair of classes weighs distance^-exponent.
         steps: How many times the last axis is shrunk, and the axes turned, before it is dropped.
+        strength: The trace of the weighted Sb, which has no unit of its own, over that of the
+            plain Sb. It sets how much the I in I + ZᴴSwZ regularises.
     """
 
     exponent: float = eqx.field(static=True, converter=float, default=8.0)
     steps: int = eqx.field(static=True, default=20)
+    strength: Float[Array, ""] = eqx.field(converter=as_scale, default=0.03)
 
     def directions(self, span: Span) -> Directions:
         basis = span.orthonormal(span.class_means())
         scatter = span.scatter(basis)
         pulls = self._pulls(scatter.means, scatter.priors, self.exponent / 2)
         between = matmul(adjoint(pulls) * scatter.priors, pulls)
-        # The weights have no unit of their own, so take that of the plain Sb.
-        between *= scatter.between.trace().real * safe_power(between.trace().real, -1.0)
+        between *= (
+            self.strength * scatter.between.trace().real * safe_power(between.trace().real, -1.0)
+        )
         axes = fisher_axes(between + scatter.within, between)
         leading, rest = axes[:, :FRACTIONAL_AXES], axes[:, FRACTIONAL_AXES:]
         turn = self._fractional_steps(matmul(scatter.means, leading), scatter.priors)

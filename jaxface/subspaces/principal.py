@@ -1,18 +1,33 @@
 """Principal component analysis."""
 
+import math
+
+import equinox as eqx
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import ArrayLike, Inexact
 
-from jaxface.checks import Faults
+from jaxface.checks import Faults, require
 from jaxface.core.spans import Directions, Span
 from jaxface.subspaces.base import Projection, Subspace, fit_projection
 
 
 class PCA(Subspace):
-    """The leading eigenvectors of St. It ignores the labels."""
+    """The leading eigenvectors of St. It ignores the labels.
+
+    Attributes:
+        share: Keep at most this share of N axes.
+    """
+
+    share: float = eqx.field(static=True, default=1.0)
+
+    def __check_init__(self) -> None:
+        require(0 < self.share <= 1, "share must be a fraction. For a count, use num_features.")
 
     def directions(self, span: Span) -> Directions:
-        return span.principal(self.num_features or len(span.classes.index))
+        most = math.ceil(self.share * len(span.classes.index))
+        axes = span.principal(min(most, self.num_features or most))
+        return axes * (jnp.arange(axes.shape[1]) < self.share * span.classes.num_rows)
 
     def faults(self, span: Span) -> Faults:
         return {}

@@ -1,0 +1,48 @@
+"""What every preset promises, on people with unequal numbers of images."""
+
+import functools
+
+import chex
+import jax
+import numpy as np
+import pytest
+
+import jaxface as jf
+
+PERSONAL = jf.methods.glu_lda(weighting=jf.PersonWeights([1] * 6, np.linspace(0.2, 2, 6)))
+METHODS = {name: preset() for name, preset in jf.methods.PRESETS.items()} | {"personal": PERSONAL}
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_preset_keeps_the_contract(name, faces, splits, compiles, tmp_path):
+    method = METHODS[name]
+    assert all(leaf.dtype == np.float32 for leaf in jax.tree.leaves(method))
+    report = jf.evaluate(method, faces, splits)
+    models = [jf.fit(method, faces[train], calibrate=False) for train in splits.train]
+    images = [faces[probe].images for probe in splits.probe]
+    looped = np.stack([jf.predict(*pair) for pair in zip(models, images, strict=True)])
+    np.testing.assert_array_equal(report.predictions, looped)
+    np.testing.assert_allclose(report.accuracy, (looped == faces.labels[splits.probe]).mean(1))
+
+    @jax.jit
+    @functools.partial(jax.vmap, in_axes=(None, 0))
+    @chex.assert_max_traces(n=1)
+    def transformed(method, split):
+        model = jf.fit(method, faces[split.train], calibrate=False)
+        return jf.predict(model, faces.images[split.probe]), model.gallery.codes
+
+    chex.clear_trace_counter()
+    predictions, codes = transformed(method, splits)
+    np.testing.assert_array_equal(predictions, looped)
+    eager = np.stack([model.gallery.codes for model in models])
+    np.testing.assert_allclose(codes, eager, atol=2e-3 * np.abs(eager).max())
+
+    changed, train = jax.tree.map(lambda leaf: leaf * 1.1, method), faces[splits.train[0]]
+    with compiles() as seen:
+        transformed(changed, splits)
+        jf.evaluate(changed, faces, splits)
+        jf.predict(jf.fit(changed, train, calibrate=False), images[0])
+    assert not seen
+
+    jf.save_model(tmp_path / "model.npz", models[0])
+    chex.assert_trees_all_equal(jf.load_model(tmp_path / "model.npz"), models[0])
