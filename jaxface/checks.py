@@ -1,6 +1,7 @@
 """Errors that name a cause and a remedy, inside `jit` as outside it."""
 
-from collections.abc import Mapping
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import equinox as eqx
@@ -28,14 +29,25 @@ def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))  # pyright: ignore[reportAttributeAccessIssue]
 
 
+def on_host(function: Callable[..., T], shapes: Any, *arrays: Any) -> T:
+    """Call a NumPy function: now if the arrays are known, and otherwise at run time."""
+
+    def call(*values: Any) -> T:
+        return function(*map(np.asarray, values))
+
+    if not is_traced(arrays):
+        return call(*arrays)
+    fixed = jax.lax.stop_gradient(arrays)
+    return jax.pure_callback(call, shapes, *fixed, vmap_method="sequential")
+
+
 def merged(*groups: Faults) -> Faults:
-    """One flag a message. A fault hides those after it, which are likely to be its symptoms."""
-    faults: dict[str, Any] = {}
-    earlier = False
+    """The faults of all groups, in an order that `jit` keeps: put causes before their symptoms."""
+    faults: OrderedDict[str, Any] = OrderedDict()
     for group in groups:
         for message, applies in group.items():
-            faults[message] = faults.get(message, False) | (jnp.any(applies) & ~jnp.any(earlier))
-            earlier = earlier | jnp.any(applies)
+            known = faults.get(message)
+            faults[message] = applies if known is None else jnp.any(known) | jnp.any(applies)
     return faults
 
 

@@ -26,6 +26,7 @@ from jaxface.splits import Splits
 from jaxface.tuning import Tuning, leaf_numbers, warn_if_flat
 
 Progress = Callable[[int, int], None]
+HASTY_PAIRS = 5_000_000  # under this, optimising the scoring takes longer than it saves
 BATCH_SPLITS = 25  # between reports of progress
 
 
@@ -57,6 +58,7 @@ def compare(
     curve_points: int = 40,
     mesh: Mesh | None = None,
     progress: Progress | None = None,
+    run_once: bool = False,
 ) -> Comparison:
     """`evaluate` each named method. Equal features are computed once, and methods that differ
     only in their use of symmetry share their fits.
@@ -64,6 +66,7 @@ def compare(
     Args:
         tune: Tune, inside each split, those methods that have weights.
         progress: Called with the number of fits done, and the total.
+        run_once: Compile a small job hastily. It finishes sooner, but would be slower to repeat.
     """
     require(isinstance(methods, Mapping) and methods, 'Pass methods by name: {"a": method, ...}.')
     require(not is_traced((methods, faces, splits)), "Inside jit or vmap, use jf.evaluate.")
@@ -76,7 +79,8 @@ def compare(
         )
         for name, own in methods.items()
     }
-    bench, reports, seconds = _Bench(faces, splits), {}, {}
+    checked(splits, splits.faults(faces.labels))
+    bench, reports, seconds = _Bench(faces, splits, run_once), {}, {}
     for names in _groups(methods, tuned):
         start, batches = time.perf_counter(), []
         for done, batch in bench.run([methods[name] for name in names], jobs[names[0]]):
@@ -114,8 +118,9 @@ def _remembered(cache: list[tuple[Any, Any]], key: Any, make: Callable[[], Any])
 class _Bench:
     """Runs the stages of `evaluate` one by one, keeping the features."""
 
-    def __init__(self, faces: Faces, splits: Splits):
+    def __init__(self, faces: Faces, splits: Splits, run_once: bool):
         self.faces, self.splits = faces, splits
+        self.hasty = run_once and splits.train.size * len(faces) < HASTY_PAIRS
         self.features: list[tuple[Any, Views]] = []
 
     def run(self, group: list[Method], job: Job) -> Iterator[tuple[int, list[Report]]]:
@@ -129,9 +134,10 @@ class _Bench:
             largest = max(group, key=lambda own: len(own.symmetry.training_sets[0]))
             prepared = self._call(_prepare, largest, views, self.splits.train[0], copies=copies)
         size = -(-total // -(-total // BATCH_SPLITS))
+        score = _score_hastily if self.hasty and job.plan is None else _score
         for start in range(0, total, size):
             batch = self.splits[np.arange(start, start + size) % total]
-            results = self._call(_score, method, variants, prepared, self.faces, batch, job=job)
+            results = self._call(score, method, variants, prepared, self.faces, batch, job=job)
             yield min(start + size, total), checked(*results)
 
     def _views(self, features: Features, method: Method, copies: Copies, job: Job) -> Views:
@@ -155,7 +161,10 @@ def _extract(
 
 @functools.partial(jax.jit, static_argnames="copies")
 def _prepare(method: Method, views: list[Views], anchor: jax.Array, copies: Copies) -> Prepared:
-    return prepare(method, assembled(*views), copies, anchor)
+    return prepare(method, assembled(method, views), copies, anchor)
 
 
 _score = jax.jit(score_splits, static_argnames="job")
+_score_hastily = jax.jit(
+    score_splits, static_argnames="job", compiler_options={"xla_backend_optimization_level": 0}
+)

@@ -88,6 +88,7 @@ def evaluate(
         mesh: Devices to spread the images and the splits over.
     """
     job = plan_job(method, faces, splits, tune, curve_points, mesh)
+    splits = checked(splits, splits.faults(faces.labels))
     report = checked(*run_if_it_fits(_evaluate, faces.images, method, faces, splits, job=job))
     if report.history is not None:
         warn_if_flat(report.history)
@@ -164,7 +165,7 @@ def _score_split(
     job: Job,
 ) -> tuple[list[Report], Faults]:
     labels = labels_at(faces.labels, split.train)
-    classes, faults = classes_of(labels, job.people), [split.faults(faces.labels)]
+    classes, faults = classes_of(labels, job.people), []
     tuned = history = late_faults = None
     if job.plan is not None:
         training = Faces(faces.images[split.train], labels, num_people=job.people)

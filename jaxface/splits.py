@@ -1,5 +1,6 @@
 """Which images train, which form the gallery, and which are probes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import equinox as eqx
@@ -8,10 +9,17 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
-from jaxface.checks import Faults, InputError, is_traced, require
-from jaxface.core.classes import ABSENT, labels_at
+from jaxface.checks import Faults, InputError, is_traced, on_host, require
+from jaxface.core.classes import ABSENT
 
 ROLES = ("train", "gallery", "probe")
+FLAWS = (
+    "A split names an image that these faces do not have. Make the splits from these faces.",
+    "A split has no probes. Leave some images out of training.",
+    "A probe is also a training or gallery image of its split. Keep the lists apart.",
+    "A probe's person is not in the gallery, so it cannot be right. Add them to the gallery, or "
+    "use jf.identify for strangers.",
+)
 
 
 class Splits(eqx.Module):
@@ -62,23 +70,30 @@ class Splits(eqx.Module):
         return jax.device_put(chosen)
 
     def faults(self, labels: Int[Array, " images"]) -> Faults:
-        """What would make one split's accuracy meaningless."""
-        count, probes = len(labels), self.probe != ABSENT
-        known = jnp.concatenate([self.train, self.gallery])
-        seen = jnp.zeros(count, bool).at[known].max(known != ABSENT)
-        matchable = labels[self.probe, None] == labels_at(labels, self.gallery)
-        indices = jnp.concatenate([known, self.probe])
-        return {
-            f"A split names an image outside 0 to {count - 1}. Make the splits from these faces.": (
-                (indices < ABSENT) | (indices >= count)
-            ),
-            "A split has no probes. Leave some images out of training.": ~probes.any(),
-            "A probe is also a training or gallery image of its split. Keep the lists apart.": (
-                probes & seen[self.probe]
-            ),
-            "A probe's person is not in the gallery, so it cannot be right. Add them to the "
-            "gallery, or use jf.identify for strangers.": probes & ~matchable.any(1),
-        }
+        """What would make an accuracy meaningless."""
+        tables = (
+            jnp.atleast_2d(a) if is_traced(a) else np.atleast_2d(a) for a in jax.tree.leaves(self)
+        )
+        flags = on_host(_flaws, [jax.ShapeDtypeStruct((), bool)] * len(FLAWS), labels, *tables)
+        return dict(zip(FLAWS, flags, strict=True))
+
+
+def _flaws(labels: np.ndarray, *tables: np.ndarray) -> list[np.bool]:
+    found = np.zeros(len(FLAWS), bool)
+    found[0] = any(table.min() < ABSENT or table.max() >= len(labels) for table in tables)
+    for split in () if found[0] else zip(*tables, strict=True):
+        train, gallery, probe = (rows[rows != ABSENT] for rows in split)
+        found[1] |= not probe.size
+        found[2] |= np.isin(probe, np.concatenate([train, gallery])).any()
+        found[3] |= not np.isin(labels[probe], labels[gallery]).all()
+    return list(found)
+
+
+def padded_table(rows: Sequence[np.ndarray], width: int) -> Int[np.ndarray, "splits width"]:
+    table = np.full((len(rows), width), ABSENT, np.int32)
+    for line, row in zip(table, rows, strict=True):
+        line[: len(row)] = row
+    return table
 
 
 def _padded(lists: Any, role: str) -> Int[Array, "splits length"]:
@@ -92,8 +107,6 @@ def _padded(lists: Any, role: str) -> Int[Array, "splits length"]:
         rows, valid = [], False
     if not valid:
         raise InputError(f"{role} must be a non-empty list of image indices for each split.")
-    table = np.full((len(rows), max(map(len, rows))), ABSENT, np.int32)
-    for line, row in zip(table, rows, strict=True):
-        require(row.min() >= ABSENT and row.max() < 2**31, f"An index in {role} is out of range.")
-        line[: len(row)] = row
-    return jax.device_put(table)
+    in_range = all(row.min() >= ABSENT and row.max() < 2**31 for row in rows)
+    require(in_range, f"An index in {role} is out of range. Images count from 0.")
+    return jax.device_put(padded_table(rows, max(map(len, rows))))

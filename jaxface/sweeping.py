@@ -45,6 +45,7 @@ def sweep(
     require(all(leaf.ndim and len(leaf) for leaf in jax.tree.leaves(values)), "Pass some values.")
     method, varied = build(jax.tree.map(lambda leaf: leaf[0], values)), _varied(build, values)
     job = plan_job(method, faces, splits, False, curve_points, mesh)
+    splits = checked(splits, splits.faults(faces.labels))
     reuses = not set(varied) & leaf_numbers(method, feature_leaves)
     arguments = (method, varied, faces, jax.tree.map(jnp.atleast_2d, splits))
     return checked(*run_if_it_fits(_sweep, faces.images, *arguments, job=job, reuses=reuses))

@@ -135,7 +135,7 @@ def test_a_test_image_changes_nothing_that_is_fitted(faces, splits):
     ("lists", "message"),
     [
         (([0, 1, 5, 6], None, [1, 7]), "also a training"),
-        (([0, 1, 5, 6], None, [2, 99]), "outside 0 to 33"),
+        (([0, 1, 5, 6], None, [2, 99]), "do not have"),
         (([0, 1, 5, 6], None, [2, 12]), "not in the gallery"),
         (([0, 1, 2, 3], None, [4, -1]), "only one person"),
     ],

@@ -1,5 +1,6 @@
 """The `jaxface` command. Each command's module, and JAX, is imported only when it runs."""
 
+import gc
 import os
 import sys
 import warnings
@@ -19,13 +20,24 @@ COMMANDS = {
 }
 
 
-def main(arguments: list[str] | None = None) -> None:
-    """Run a command. A user's error ends in one message and exit status 1."""
+def main() -> None:
+    """The entry point, with the settings that suit a short-lived process."""
     _keep_compiled_programs()
+    # Importing and tracing make many objects and no garbage, and the last sweep is for nothing.
+    gc.set_threshold(500_000)
+    try:
+        run(sys.argv[1:])
+    finally:
+        gc.freeze()
+
+
+def run(arguments: list[str]) -> None:
+    """Run a command. A user's error ends in one message and exit status 1."""
     warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
     app = cyclopts.App(
         name="jaxface",
         help="Subspace face recognition. A research tool, not access control.",
+        result_action="return_value",
         default_parameter=cyclopts.Parameter(negative=()),
     )
     for name, (module, summary) in COMMANDS.items():

@@ -82,6 +82,7 @@ def evaluate(
     method: list[str] | None = None,
     tune: bool = False,
     as_json: Annotated[bool, Parameter(name="--json")] = False,
+    curve: bool = False,
     plot: Path | None = None,
     splits_to: Annotated[Path | None, Parameter(name="--save-splits")] = None,
     protocol: Protocol = Protocol(),
@@ -96,6 +97,7 @@ def evaluate(
         method: A method's name, such as fused-nlda; may be repeated. The default is glu-lda.
         tune: Tune each method's weights inside each split.
         as_json: Print JSON in place of a table.
+        curve: Add accuracy by number of features to the JSON.
         plot: Draw accuracy by number of features in this image file.
         splits_to: Save the splits in this file.
     """
@@ -108,7 +110,15 @@ def evaluate(
     if splits_to:
         save_splits(splits_to, splits)
     with progress_bar("Evaluating") as progress:
-        comparison = compare(methods, faces, splits, tune=tune, progress=progress)
+        comparison = compare(
+            methods,
+            faces,
+            splits,
+            tune=tune,
+            curve_points=40 if curve or plot else 1,
+            progress=progress,
+            run_once=True,
+        )
     source, baseline = data or "synthetic faces", next(iter(methods))
     if as_json:
         facts = data_facts(faces) | {"source": source, "synthetic": data is None}

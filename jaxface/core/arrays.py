@@ -1,14 +1,16 @@
 """Small array operations that the equations share."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Inexact
+from jaxtyping import Array, Float, Inexact, Num
 
 T = TypeVar("T")
+GRAM_COLUMNS = 1536
 
 
 def matmul(left: Inexact[Array, "... m k"], right: Inexact[Array, "... k n"]) -> Array:
@@ -89,20 +91,49 @@ def map_chunks(function: Callable[[Any], T], rows: Any, size: int) -> T:
     return jax.lax.scan(step, empty, jnp.minimum(jnp.arange(steps) * size, count - size))[0]
 
 
-def gram(rows: Inexact[Array, "... rows features"]) -> Inexact[Array, "... rows rows"]:
-    """X Xᴴ. Large ones are built from their lower blocks, which nearly halves the work."""
+def sum_chunks(function: Callable[[Any, Array], T], arrays: Any, size: int, axis: int = 0) -> T:
+    """Sum `function(chunk, counted)` over chunks of an axis.
+
+    The last chunk overlaps the one before it; `counted` is false for what they share.
+    """
+    count = jax.tree.leaves(arrays)[0].shape[axis]
+    steps = -(-count // size)
+    size = -(-count // steps)
+    if steps == 1:
+        return function(arrays, jnp.ones(count, bool))
+
+    @jax.jit
+    def term(step: Any) -> T:
+        start = jnp.minimum(step * size, count - size)
+        chunk = jax.tree.map(lambda a: jax.lax.dynamic_slice_in_dim(a, start, size, axis), arrays)
+        return function(chunk, start + jnp.arange(size) >= step * size)
+
+    zeros = jax.tree.map(lambda part: jnp.zeros(part.shape, part.dtype), term.eval_shape(0))
+    return jax.lax.fori_loop(
+        0, steps, lambda n, total: jax.tree.map(jnp.add, total, term(n)), zeros
+    )
+
+
+def gram(
+    rows: Num[Array, "... rows features"], prepare: Callable[[Array], Array] = jnp.asarray
+) -> Inexact[Array, "... rows rows"]:
+    """X Xᴴ, where X is `prepare` applied to each column of `rows`.
+
+    Columns are taken a chunk at a time, so X is never held whole. Only the lower blocks are
+    multiplied, which saves up to 40% of the work.
+    """
     count = rows.shape[-2]
-    if count < 1024:
-        return matmul(rows, adjoint(rows))
-    pieces = min(count // 256, 12)
-    size = -(-count // pieces)
-    starts = np.minimum(np.arange(pieces) * size, count - size)
+    edges = np.linspace(0, count, min(max(count // 200, 1), 5) + 1).astype(int)
 
-    def fill(result: Array, corner: Array) -> tuple[Array, None]:
-        left, right = (jax.lax.dynamic_slice_in_dim(rows, start, size, -2) for start in corner)
-        block, batch = matmul(left, adjoint(right)), [corner[0] * 0] * (rows.ndim - 2)
-        result = jax.lax.dynamic_update_slice(result, block, [*batch, *corner])
-        return jax.lax.dynamic_update_slice(result, adjoint(block), [*batch, *corner[::-1]]), None
+    def strips(chunk: Array, counted: Array) -> list[Array]:
+        chunk = prepare(chunk) * counted
+        return [
+            matmul(chunk[..., start:end, :], adjoint(chunk[..., :end, :]))
+            for start, end in itertools.pairwise(edges)
+        ]
 
-    corners = jnp.asarray(starts[np.transpose(np.tril_indices(pieces))])
-    return jax.lax.scan(fill, jnp.zeros((*rows.shape[:-1], count), rows.dtype), corners)[0]
+    lower = sum_chunks(strips, rows, GRAM_COLUMNS, -1)
+    if len(lower) == 1:
+        return lower[0]
+    lower = jnp.concatenate([pad_to(strip, count, -1) for strip in lower], -2)
+    return jnp.where(jnp.tri(count, dtype=bool), lower, adjoint(lower))

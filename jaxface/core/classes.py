@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
 from jaxface.checks import Faults
+from jaxface.core.arrays import matmul
 
 ABSENT = -1
 """The label, or index, of a row that only fills a fixed shape. Such rows affect nothing."""
@@ -46,7 +47,7 @@ class Classes(eqx.Module):
 
     def mean(self, rows: Inexact[Array, "rows k"]) -> Inexact[Array, " k"]:
         """The mean of the rows that are present."""
-        return (rows * self.present[:, None]).sum(0) / self.num_rows
+        return matmul(self.shares, rows)
 
     def centred(self, rows: Inexact[Array, "rows k"]) -> Inexact[Array, "rows k"]:
         """The rows less their mean, and zero where absent."""

@@ -50,8 +50,8 @@ def ranking_distances(
 
 
 def true_distances(ranking: Float[Array, "..."], metric: Metric) -> Float[Array, "..."]:
-    # Adding `0 * ranking` lets a NaN through.
-    return safe_power(ranking, 0.5) + 0 * ranking if metric == "l2" else jnp.maximum(ranking, 0)
+    distances = safe_power(ranking, 0.5) if metric == "l2" else jnp.maximum(ranking, 0)
+    return jnp.where(jnp.isfinite(ranking), distances, ranking)
 
 
 def ranking_table(probes: Probes, gallery: Gallery, metric: Metric) -> Table:

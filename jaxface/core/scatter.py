@@ -1,14 +1,12 @@
 """Scatter matrices, accumulated a chunk of rows at a time."""
 
 import equinox as eqx
-import jax
-import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact
 
-from jaxface.core.arrays import adjoint, gram, matmul
+from jaxface.core.arrays import adjoint, gram, matmul, sum_chunks
 from jaxface.core.classes import Classes
 
-CHUNK_ROWS = 2048
+CHUNK_ROWS = 1536
 
 
 class Scatter(eqx.Module):
@@ -35,16 +33,11 @@ class Scatter(eqx.Module):
 def scatter_of(rows: Inexact[Array, "rows k"], classes: Classes) -> Scatter:
     """Sw comes from residuals, not from St - Sb, so it stays accurate where it is nearly zero."""
     means = classes.class_means(rows)
-    steps = -(-len(rows) // CHUNK_ROWS)
-    size = -(-len(rows) // steps)
 
-    def add_chunk(step: Array | int, total: Array | float) -> Array:
-        start = jnp.minimum(step * size, len(rows) - size)
-        chunk, index = (jax.lax.dynamic_slice_in_dim(a, start, size) for a in (rows, classes.index))
-        counted = (index >= 0) & (start + jnp.arange(size) >= step * size)
-        return total + gram(adjoint((chunk - means[index]) * counted[:, None]))
+    def residual_scatter(chunk: tuple[Array, Array], counted: Array) -> Array:
+        own, index = chunk
+        return gram(adjoint((own - means[index]) * (counted & (index >= 0))[:, None]))
 
-    empty = jnp.zeros((rows.shape[1],) * 2, rows.dtype)
-    within = add_chunk(0, 0.0) if steps == 1 else jax.lax.fori_loop(0, steps, add_chunk, empty)
+    within = sum_chunks(residual_scatter, (rows, classes.index), CHUNK_ROWS)
     centred = (means - matmul(classes.priors, means)) * (classes.counts > 0)[:, None]
     return Scatter(within / classes.num_rows, centred, classes.priors)

@@ -78,10 +78,10 @@ class GramSpan(Span):
 
     def __init__(self, gram: Inexact[Array, "rows rows"], classes: Classes, dimension: float):
         means = classes.mean(gram)
-        centre = classes.mean(means[:, None]).real
+        centre = (means.real * classes.shares).sum()
         both_present = classes.present[:, None] & classes.present
         self.gram = (gram - means - means.conj()[:, None] + centre) * both_present
-        self.magnitude = classes.mean(gram.diagonal().real[:, None])[0]
+        self.magnitude = (gram.diagonal().real * classes.shares).sum()
         self.classes, self.dimension = classes, dimension
 
     def total_variance(self) -> Float[Array, ""]:
@@ -93,7 +93,8 @@ class GramSpan(Span):
 
     def class_means(self) -> Directions:
         weights = self.classes.indicators() / jnp.maximum(self.classes.counts, 1)
-        return self.classes.centred(weights).astype(self.gram.dtype)
+        centre = self.classes.shares[:, None] * (self.classes.counts > 0)
+        return (weights - centre).astype(self.gram.dtype)
 
     def solve(self, directions: Directions, ridge: Float[Array, ""] | None) -> Directions:
         present, count = self.classes.present, self.classes.num_rows
@@ -101,7 +102,7 @@ class GramSpan(Span):
         filler = (present[:, None] & present) / count + jnp.diag(~present)
         shift = jnp.diag(self.shift(ridge) * present)
         total = self.gram / count + shift + self.typical_variance() * filler
-        return self.classes.centred(solve_semidefinite(total, directions))
+        return solve_semidefinite(total, directions)
 
     def inner(self, directions: Directions) -> Inexact[Array, "directions directions"]:
         return matmul(adjoint(directions), matmul(self.gram, directions))

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import equinox as eqx
 import jax
@@ -13,6 +13,7 @@ from jaxface.checks import require
 from jaxface.core.arrays import map_chunks, safe_power, standardize
 from jaxface.core.gabor import GaborBank, gabor_bank, map_images, strided_filters
 from jaxface.core.leaves import as_scale
+from jaxface.core.preprocess import unit_range
 
 Images = Float[Array, "images ..."]
 View = Inexact[Array, "images *bands points"]
@@ -25,12 +26,17 @@ class Features(eqx.Module):
     The axes of a view between the first and the last are its bands, which can be weighted apart.
     """
 
+    takes_integers: ClassVar[bool] = False  # if so, no float copy of all the images is made
+    has_unit_length: ClassVar[bool] = False
+
     @abc.abstractmethod
     def __call__(self, images: Images) -> View | tuple[View, ...]: ...
 
 
 class Pixels(Features):
     """The pixels themselves; or, given feature vectors in place of images, those."""
+
+    takes_integers: ClassVar[bool] = True
 
     def __call__(self, images: Images) -> Inexact[Array, "images points"]:
         return images.reshape(len(images), -1)
@@ -45,6 +51,8 @@ class Gabor(Features):
         compression: A power for the magnitudes. Below one, it evens out strong lighting.
     """
 
+    takes_integers: ClassVar[bool] = True
+    has_unit_length: ClassVar[bool] = True
     bank: GaborBank = eqx.field(default_factory=gabor_bank)
     stride: int | None = eqx.field(static=True, default=None)
     output: Literal["magnitude", "complex"] = eqx.field(static=True, default="magnitude")
@@ -58,7 +66,7 @@ class Gabor(Features):
         filters = strided_filters(self.bank, images.shape, self.stride)
 
         def describe(chunk: Images) -> Array:
-            real, imag = filters(chunk)
+            real, imag = filters(chunk if chunk.dtype.kind == "f" else unit_range(chunk))
             if self.output == "complex":
                 bands = jax.lax.complex(real, imag)
             else:

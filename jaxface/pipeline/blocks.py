@@ -10,13 +10,13 @@ and as B is short, the last term reads only the first columns of A.
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Inexact, Int
+from jaxtyping import Array, Float, Inexact, Int, Num
 
 from jaxface.checks import Faults
 from jaxface.core.arrays import adjoint, gram, matmul, squared, unit_length
 from jaxface.core.classes import Classes
 from jaxface.parts.method import Method
-from jaxface.pipeline.description import Description, side_by_side
+from jaxface.pipeline.description import Description, as_floats, side_by_side
 from jaxface.pipeline.head import Inner, fit_gram_head
 from jaxface.pipeline.weights import (
     each_weighting,
@@ -48,27 +48,33 @@ class Blocks(eqx.Module):
         return Blocks(local, self.leading[rows], global_, self.band_sizes, self.global_size)
 
 
-def gram_blocks(method: Method, rows: Description, anchor: Float[Array, " rows"]) -> Blocks:
+def gram_blocks(method: Method, rows: Description, anchor: Int[Array, " few"]) -> Blocks:
     """Reduce features to their inner products.
 
-    The features are first moved near the origin by subtracting their `anchor`-weighted sum. Every
-    fit centres again, so this changes nothing but rounding, which it keeps small.
+    The features are first moved near the origin, by subtracting the mean of the `anchor` rows.
+    Every fit centres again, so this changes nothing but rounding, which it keeps small.
     """
-    rows = jax.tree.map(lambda leaf: leaf - (leaf.T * anchor).sum(-1).T, rows)
-    flat = side_by_side(rows.local)
-    views = [view.swapaxes(0, 1) for view in rows.local] if weighs_bands(method) else [flat[None]]
-    local = jnp.concatenate([_parts(view) for view in views], 1)
-    if method.fusion is None or rows.global_ is None:
-        return Blocks(local, flat[:, :0], None, rows.band_sizes, 0)
-    leading = flat[:, : method.fusion.components]
-    return Blocks(local, leading, gram(rows.global_), rows.band_sizes, rows.global_.shape[1])
 
+    def centred(view: Array) -> Array:
+        values = as_floats(view)
+        return values - values[..., anchor, :].mean(-2, keepdims=True)
 
-def _parts(view: Inexact[Array, "bands rows points"]) -> Float[Array, "parts bands rows rows"]:
-    if not jnp.iscomplexobj(view):
-        return gram(view)[None]
-    mixed = matmul(view.imag, view.real.mT)
-    return jnp.stack([gram(view.real), gram(view.imag), mixed - mixed.mT])
+    def parts(view: Num[Array, "*bands rows points"]) -> list[Array]:
+        if not jnp.iscomplexobj(view):
+            return [gram(view, centred)]
+        mixed = matmul(centred(view.imag), centred(view.real).mT)
+        return [gram(view.real, centred), gram(view.imag, centred), mixed - mixed.mT]
+
+    if weighs_bands(method):
+        local = jnp.concatenate([jnp.stack(parts(view.swapaxes(0, 1))) for view in rows.local], 1)
+    else:
+        local = jnp.stack(parts(side_by_side(rows.local)))[:, None]
+    overlap = 0 if method.fusion is None else method.fusion.components
+    leading = centred(side_by_side(rows.local)[:, :overlap])
+    if rows.global_ is None:
+        return Blocks(local, leading, None, rows.band_sizes, 0)
+    global_ = gram(rows.global_, centred)
+    return Blocks(local, leading, global_, rows.band_sizes, rows.global_.shape[1])
 
 
 def _columns(matrix: Array, training: Rows | None) -> Array:

@@ -27,6 +27,7 @@ def hits_by_features(
 ) -> Bool[Array, "probes points"]:
     """Whether each probe's own person is strictly nearest, on the first `counts` features."""
     genuine = truth[:, None] == labels
+    own_only, others_only = jnp.where(genuine, 0, jnp.inf), jnp.where(genuine, jnp.inf, 0)
 
     def in_steps(codes: Codes) -> list[tuple[Array, Array]]:
         """Each projector's features a step at a time, with the squared length so far."""
@@ -40,8 +41,7 @@ def hits_by_features(
             sums[own] += pair_sums(probe, known, method.metric)
             tables.append(ranking_distances(sums[own], probe_size, known_size, method.metric))
         table = combine(method, tables, labels)
-        own = jnp.where(genuine, table, jnp.inf).min(1)
-        return sums, own < jnp.where(genuine, jnp.inf, table).min(1)
+        return sums, (table + own_only).min(1) < (table + others_only).min(1)
 
     start = [jnp.zeros(genuine.shape, probes.real.dtype) for _ in separate(method, probes)]
     return jax.lax.scan(add_step, start, (in_steps(probes), in_steps(gallery)))[1].T

@@ -14,14 +14,14 @@ from jaxface.parts.features import Features, require_images
 from jaxface.parts.method import Method
 from jaxface.parts.symmetry import TRANSFORMS, Copies
 
-Views = tuple[Inexact[Array, "rows bands points"], ...]
+Views = tuple[Num[Array, "rows bands points"], ...]
 
 
 class Description(eqx.Module):
     """The features of some images: local views, and the input of the global branch if any."""
 
     local: Views
-    global_: Inexact[Array, "rows pixels"] | None
+    global_: Num[Array, "rows pixels"] | None
 
     def __len__(self) -> int:
         return len(self.local[0])
@@ -38,9 +38,8 @@ def describe(
     method: Method, images: Num[Array, "images ..."], copies: Copies = (None,)
 ) -> Description:
     """Describe each of `copies` of each image. An image's copies are neighbouring rows."""
-    return assembled(
-        *(extract(own, method.preprocess, images, copies) for own in extractors(method))
-    )
+    views = [extract(own, method.preprocess, images, copies) for own in extractors(method)]
+    return assembled(method, views)
 
 
 def extractors(method: Method) -> tuple[Features, ...]:
@@ -55,31 +54,38 @@ def extract(
     images: Num[Array, "images ..."],
     copies: Copies,
 ) -> Views:
-    if preprocess or any(copies):
+    if altered := preprocess or any(copies):
         require_images(images, "preprocessing and symmetry")
-    images = unit_range(images) if images.ndim == 3 else images * 1.0
+    raw = features.takes_integers and images.dtype.kind in "iu" and images.ndim == 3 and not altered
+    if not raw:
+        images = unit_range(images) if images.ndim == 3 else images * 1.0
     for step in preprocess:
         images = step(images)
     if copies != (None,):
         versions = [TRANSFORMS[copy](images) if copy else images for copy in copies]
         images = jnp.stack(versions, 1).reshape(-1, *images.shape[1:])
-    return tuple(_banded(view) for view in jax.tree.leaves(features(images)))
+    views = [view if raw else view * 1.0 for view in jax.tree.leaves(features(images))]
+    return tuple(view.reshape(len(view), math.prod(view.shape[1:-1]), -1) for view in views)
 
 
-def assembled(local: Views, global_: Views | None = None) -> Description:
-    """Local features that are to be fused get length one."""
-    if global_ is None:
+def assembled(method: Method, views: list[Views]) -> Description:
+    """Join the results of `extract`. Local features that are to be fused get length one."""
+    local = views[0]
+    if method.fusion is None:
         return Description(local, None)
-    sizes = jnp.stack([squared(view).sum((1, 2), keepdims=True) for view in local])
-    scale = safe_power(sizes.sum(0), -0.5)
-    return Description(tuple(view * scale for view in local), side_by_side(global_))
+    if not method.features.has_unit_length:
+        local = tuple(map(as_floats, local))
+        sizes = jnp.stack([squared(view).sum((1, 2), keepdims=True) for view in local])
+        local = tuple(view * safe_power(sizes.sum(0), -0.5) for view in local)
+    return Description(local, side_by_side(views[1]))
 
 
-def _banded(view: Num[Array, "rows ..."]) -> Inexact[Array, "rows bands points"]:
-    return view.reshape(len(view), math.prod(view.shape[1:-1]), -1) * 1.0
+def as_floats(view: Num[Array, "..."]) -> Inexact[Array, "..."]:
+    """A view of integers is raw pixels, which stay compact until they are used."""
+    return unit_range(view) if view.dtype.kind in "iu" else view
 
 
-def side_by_side(views: Any) -> Inexact[Array, "rows dimension"]:
+def side_by_side(views: Any) -> Num[Array, "rows dimension"]:
     return jnp.concatenate([view.reshape(len(view), -1) for view in views], 1)
 
 

@@ -57,7 +57,7 @@ class HeldOut(eqx.Module):
         ridge = jnp.maximum(0 if ridge is None else ridge, LEAST_RIDGE)
         span = GramSpan(products, self.classes, dimension)
         identity = jnp.eye(len(products), dtype=products.dtype)
-        inverse = span.solve(self.classes.centred(identity), ridge)
+        inverse = self.classes.centred(span.solve(self.classes.centred(identity), ridge))
         residuals = self._residuals(inverse, matmul(inverse, targets))
         return (targets[:: self.copies] - residuals).real
 

@@ -54,9 +54,7 @@ def match_table(method: Method, probes: Codes, gallery: Codes, labels: Labels) -
 
 
 def as_distances(method: Method, values: Float[Array, "..."]) -> Float[Array, "..."]:
-    if num_projectors(method) > 1:
-        return values
-    return jnp.where(values == jnp.inf, jnp.inf, true_distances(values, method.metric))
+    return values if num_projectors(method) > 1 else true_distances(values, method.metric)
 
 
 def nearest_people(

@@ -8,7 +8,7 @@ from jaxface.core.arrays import adjoint, gram, matmul, squared, unit_length
 from jaxface.core.classes import Classes
 from jaxface.core.fusion import complex_fusion, concatenated_fusion
 from jaxface.parts.method import Method
-from jaxface.pipeline.description import Description, side_by_side
+from jaxface.pipeline.description import Description, as_floats, side_by_side
 from jaxface.pipeline.head import GramHead, Inner, fit_gram_head, for_metric
 from jaxface.pipeline.weights import each_weighting, join_people, weighted, weights_of
 from jaxface.subspaces.base import Projection, fit_vectors
@@ -49,7 +49,9 @@ class Projector(eqx.Module):
 def fit_projector(method: Method, rows: Description, classes: Classes) -> tuple[Projector, Faults]:
     branch = None
     if method.fusion is not None and rows.global_ is not None:
-        branch, _ = fit_vectors(PCA(num_features=method.fusion.components), rows.global_, classes)
+        branch, _ = fit_vectors(
+            PCA(num_features=method.fusion.components), as_floats(rows.global_), classes
+        )
     scores = _scores(branch, rows)
 
     def fit_head(method: Method) -> tuple[Projection | KernelHead, Faults]:
@@ -68,11 +70,15 @@ def fit_projector(method: Method, rows: Description, classes: Classes) -> tuple[
 
 
 def _scores(branch: Projection | None, rows: Description) -> Inexact[Array, "rows m"] | None:
-    return None if branch is None or rows.global_ is None else unit_length(branch(rows.global_))
+    return (
+        None
+        if branch is None or rows.global_ is None
+        else unit_length(branch(as_floats(rows.global_)))
+    )
 
 
 def fused_vectors(method: Method, rows: Description, scores: Array | None) -> Vectors:
-    local = weighted(method, side_by_side(rows.local), rows.band_sizes)
+    local = weighted(method, as_floats(side_by_side(rows.local)), rows.band_sizes)
     if method.fusion is None or scores is None:
         return local
     fuse = complex_fusion if method.fusion.mode == "complex" else concatenated_fusion

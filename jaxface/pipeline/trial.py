@@ -19,6 +19,7 @@ from jaxface.pipeline.weights import weighs_bands
 
 Images = Int[Array, " images"]
 BLOCK_VALUES = 2**28  # a gibibyte of float32
+ANCHOR_IMAGES = 16
 Fits = dict[Copies, tuple[Codes, Faults]]
 
 
@@ -52,7 +53,8 @@ class Prepared(eqx.Module):
         copies = method.symmetry.training_sets[0]
         own = self.rows[copy_rows(training, copies, self.copies)]
         if isinstance(own, Description):
-            own = gram_blocks(method, own, classes.repeated(len(copies)).shares)
+            anchor = _few(jnp.arange(len(training)), classes.present) * len(copies)
+            own = gram_blocks(method, own, anchor)
         return HeldOut(method, own, classes)
 
 
@@ -69,6 +71,10 @@ def prepare(method: Method, rows: Description, copies: Copies, anchor: Images) -
     mostly_unused = len(rows) > max(4096, 8 * num_training)
     if num_training > dimension or mostly_unused or num_blocks * len(rows) ** 2 > BLOCK_VALUES:
         return Prepared(rows, copies)
-    present = anchor != ABSENT
-    shares = jnp.zeros(len(rows)).at[anchor * len(copies)].add(present / present.sum())
-    return Prepared(gram_blocks(method, rows, shares), copies)
+    return Prepared(gram_blocks(method, rows, _few(anchor, anchor != ABSENT) * len(copies)), copies)
+
+
+def _few(images: Images, present: Array) -> Images:
+    """Enough of the images to tell roughly where their mean is."""
+    step = -(-len(images) // ANCHOR_IMAGES)
+    return jnp.where(present[::step], images[::step], images[0])
