@@ -17,9 +17,8 @@ from jaxface.model import Model
 
 T = TypeVar("T")
 Program = Callable[..., tuple[T, Any]]
-BATCH_SIZES = {"cpu": (1, 8, 64)}  # the only sizes that are ever compiled
-ACCELERATOR_SIZES = (1, 32, 1024)
-TABLE_VALUES = 2**26
+BATCH_SIZES = (8, 64, 256)  # with one, the only sizes that plain calls compile
+TABLE_VALUES = 2**25
 BAD_PROBE = "An image holds NaN, infinite or extreme values. Remove it or fill in the values."
 
 
@@ -32,22 +31,28 @@ def over_images(
     which rows are bad. One image with no batch axis gives results with none.
     """
     images = images.images if isinstance(images, Faces) else as_batch(images)
-    single = images.shape == model.image_shape
-    if not single and (images.shape[1:] != model.image_shape or not len(images)):
+    if images.shape == model.image_shape:
+        result, bad = _single(program, images, *per_image)
+        return checked(result, {BAD_PROBE: bad})
+    if images.shape[1:] != model.image_shape or not len(images):
         raise InputError(
             f"The model was fitted to images of shape {model.image_shape}, but these have shape "
             f"{images.shape}. Pass one or more of that shape; jf.preprocess.resize changes it."
         )
-    sizes = BATCH_SIZES.get(jax.default_backend(), ACCELERATOR_SIZES)
-    largest = max(1, min(sizes[-1], TABLE_VALUES // len(model.gallery.labels)))
-    rows = (images, *per_image)
-    if mesh is not None or is_traced((program, rows)):
-        rows = tuple(a[None] for a in rows) if single else rows
-        results, bad = _in_chunks(program, rows, largest, mesh)
-        results = checked(results, {BAD_PROBE: bad})
-        return jax.tree.map(lambda leaf: leaf[0], results) if single else results
-    rows = tuple(np.asarray(a)[None] if single else np.asarray(a) for a in rows)
-    return _on_host(program, rows, [min(size, largest) for size in sizes], single)
+    rows, largest = (images, *per_image), max(1, TABLE_VALUES // len(model.gallery.labels))
+    sizes = [min(size, largest) for size in BATCH_SIZES]
+    if len(images) == 1:
+        results, bad = program(*rows)
+    elif mesh is not None or is_traced((program, rows)):
+        results, bad = _in_chunks(program, rows, sizes[-1], mesh)
+    else:
+        results, bad = _in_fixed_batches(program, [np.asarray(a) for a in rows], sizes)
+    return checked(results, {BAD_PROBE: bad})
+
+
+@jax.jit
+def _single(program: Program[T], *row: Any) -> tuple[T, Any]:
+    return jax.tree.map(lambda leaf: leaf[0], program(*(a[None] for a in row)))
 
 
 @functools.partial(jax.jit, static_argnames=("size", "mesh"))
@@ -55,18 +60,17 @@ def _in_chunks(program: Program[T], rows: Any, size: int, mesh: Mesh | None) -> 
     return map_devices(lambda share: map_chunks(lambda c: program(*c), share, size), rows, mesh)
 
 
-def _on_host(
-    program: Program[T], rows: tuple[np.ndarray, ...], sizes: list[int], single: bool
-) -> T:
-    count, batches = len(rows[0]), []
-    for start in range(0, count, sizes[-1]):
-        left = min(count - start, sizes[-1])
-        size = next(size for size in sizes if size >= left)
-        chosen = slice(start, start + size) if size == left else (start + np.arange(size)) % count
+def _in_fixed_batches(
+    program: Program[T], rows: list[np.ndarray], sizes: list[int]
+) -> tuple[T, Any]:
+    count, start, batches = len(rows[0]), 0, []
+    while start < count:
+        # The largest size that is at least two thirds full; repeated images fill the rest.
+        size = max((size for size in sizes if 2 * size <= 3 * (count - start)), default=sizes[0])
+        end = start + size
+        chosen = slice(start, end) if end <= count else np.arange(start, end) % count
         batches.append(program(*(a[chosen] for a in rows)))
-    if count == 1 and not single:
-        return checked(batches[0][0], {BAD_PROBE: batches[0][1]})
+        start = end
     xp = jnp if is_traced(batches[0]) else np  # a caller's `jit` stages calls on known values too
     results, bad = jax.tree.map(lambda *parts: xp.concatenate(parts)[:count], *batches)
-    results = jax.tree.map(lambda leaf: leaf[0], results) if single else results
-    return jax.device_put(checked(results, {BAD_PROBE: bad}))
+    return jax.device_put(results), bad

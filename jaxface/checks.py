@@ -53,7 +53,7 @@ def merged(*groups: Faults) -> Faults:
 
 def checked(result: T, faults: Faults) -> T:
     """Return `result`, or raise a fault that applies: now if it is known, otherwise at run time."""
-    if is_traced(faults):
+    if is_traced(tuple(faults.values())):
         flags = jnp.stack([jnp.any(applies) for applies in faults.values()])
         return eqx.branched_error_if(result, flags.any(), flags.argmax(), list(faults))
     for message, applies in faults.items():

@@ -77,10 +77,10 @@ def test_enrol_works_under_jit_and_adds_virtual_images(train, probes):
 
 def test_new_batch_sizes_and_people_compile_nothing(model, crowd, compiles):
     images = np.asarray(crowd.images)
-    for count in (1, 8, 64):
+    for count in (1, 8, 64, 256):
         jf.identify(jf.enroll(model, jf.Faces(images[:1], ["x"])), images[:count])
     with compiles() as seen:
-        for count in (1, 3, 17, 70, 131):
+        for count in (1, 3, 17, 70, 131, 300):
             model = jf.enroll(model, jf.Faces(images[-count:][:1], [f"new {count}"]))
             assert jf.identify(model, images[:count]).labels.shape == (count,)
     assert not seen

@@ -20,7 +20,8 @@ def matmul(left: Inexact[Array, "... m k"], right: Inexact[Array, "... k n"]) ->
         if jnp.iscomplexobj(left):
             return jax.lax.complex(matmul(left.real, right), matmul(left.imag, right))
         return jax.lax.complex(matmul(left, right.real), matmul(left, right.imag))
-    return jnp.matmul(left, right, precision="highest")
+    # CPUs always use full precision, and asking for it there picks slower kernels.
+    return jnp.matmul(left, right, precision=None if jax.default_backend() == "cpu" else "highest")
 
 
 def adjoint(matrix: Inexact[Array, "... m n"]) -> Inexact[Array, "... n m"]:

@@ -94,7 +94,8 @@ def pairwise_distances(
 def first_minimum(table: Table) -> tuple[Float[Array, " probes"], Int[Array, " probes"]]:
     """Each row's minimum and its first position. Several times faster than `argmin` on CPUs."""
     least, width = table.min(1, keepdims=True), table.shape[1]
-    return least[:, 0], jnp.where(table > least, width - 1, jnp.arange(width)).min(1)
+    positions = jnp.arange(width, dtype=float if width <= 2**24 else int)  # floats reduce faster
+    return least[:, 0], jnp.where(table > least, width - 1, positions).min(1).astype(int)
 
 
 @functools.partial(jax.jit, static_argnames="metric")

@@ -23,7 +23,7 @@ from jaxface.core.leaves import Scale, as_scale
 
 T = TypeVar("T")
 Bands = Float[Array, "scales orientations rows columns images"]  # images last: fastest on CPUs
-CHUNK_PIXELS = 90_000  # images are filtered a few at a time, so that the products stay in cache
+CHUNK_PIXELS = 170_000  # images are filtered a few at a time, so that the products stay in cache
 
 
 class GaborBank(eqx.Module):
@@ -63,41 +63,62 @@ def default_stride(height: int, width: int) -> int:
 
 
 class GaborFilters(eqx.Module):
-    """A bank as the matrices that filter images of one size at given rows and columns.
+    """A bank as the matrices that filter images of one size at evenly spaced rows and columns.
 
-    Angles φ and π - φ differ only in the sign of their x wave, so such a `pair` shares its
-    products. Each pair has a cosine and a sine wave along each axis.
+    Two symmetries each halve the work. Angles φ and π - φ differ only in the sign of their x wave,
+    so such a `pair` shares its cosine and sine products. And the columns mirror each other, so
+    those on the left, applied to the even and the odd part of an image, give those on the right.
     """
 
     y_waves: Float[Array, "scales pairs 2 rows height"]
-    x_waves: Float[Array, "scales pairs 2 columns width"]
+    x_waves: Float[Array, "parity=2 scales pairs 2 left_columns left_width"]
     dc_weight: Float[Array, ""]
+    padding: tuple[int, int] = eqx.field(static=True)  # centres the image on the columns
+    num_columns: int = eqx.field(static=True)
 
     def __init__(
         self, bank: GaborBank, shape: tuple[int, ...], rows: np.ndarray, columns: np.ndarray
     ):
+        (height, width), span = shape[-2:], int(columns[0] + columns[-1])
+        self.padding = max(width - 1 - span, 0), max(span - width + 1, 0)
+        left = np.arange(-self.padding[0], span // 2 + 1)
+        offsets = columns[: (len(columns) + 1) // 2, None] - np.stack([left, span - left])[:, None]
         angles = np.pi * np.arange(bank.orientations // 2 + 1) / bank.orientations
-        self.y_waves = _waves(bank, np.sin(angles), rows[:, None] - np.arange(shape[-2]))
-        self.x_waves = _waves(bank, np.cos(angles), columns[:, None] - np.arange(shape[-1]))
-        self.dc_weight = jnp.exp(-(bank.sigma**2) / 2)
+        waves = _waves(bank, np.cos(angles), np.concatenate(offsets))
+        near, far = jnp.split(waves * np.where(2 * left == span, 0.25, 0.5), 2, axis=-2)
+        self.x_waves = jnp.stack([near + far, near - far])
+        self.y_waves = _waves(bank, np.sin(angles), rows[:, None] - np.arange(height))
+        self.dc_weight, self.num_columns = jnp.exp(-(bank.sigma**2) / 2), len(columns)
 
     def __call__(self, images: Float[Array, "images height width"]) -> tuple[Bands, Bands]:
         """The real and the imaginary responses."""
-        scales, pairs, _, rows, height = self.y_waves.shape
-        columns, width = self.x_waves.shape[-2:]
-        pixels = images.transpose(2, 0, 1).reshape(width, -1)
-        along_x = matmul(self.x_waves.reshape(-1, width), pixels).reshape(scales, pairs, -1, height)
-        both = matmul(self.y_waves.reshape(scales, pairs, -1, height), along_x.mT)
-        both = both.reshape(scales, pairs, 2, rows, 2, columns, -1)
+        padded, half = jnp.pad(images, ((0, 0), (0, 0), self.padding)), self.x_waves.shape[-1]
+        left, right = padded[..., :half], padded[..., ::-1][..., :half]
+        even, even_dc = self._products(self.x_waves[0], left + right)
+        odd, odd_dc = self._products(self.x_waves[1], left - right)
         (cos_cos, cos_sin), (sin_cos, sin_sin) = (
-            (both[:, :, y, :, 0], both[:, :, y, :, 1]) for y in (0, 1)
+            [self._unfold(even[:, :, y, :, x], odd[:, :, y, :, x], (1, -1)[x]) for x in (0, 1)]
+            for y in (0, 1)
         )
+        real = jnp.concatenate([cos_cos - sin_sin, (cos_cos + sin_sin)[:, -2:0:-1]], 1)
+        imag = jnp.concatenate([sin_cos + cos_sin, (sin_cos - cos_sin)[:, -2:0:-1]], 1)
+        return real - self.dc_weight * self._unfold(even_dc, odd_dc, 1), imag
+
+    def _products(self, x_waves: Array, images: Array) -> tuple[Array, Array]:
+        """Each y wave with each x wave of its pair, and the two bare envelopes with each other."""
+        scales, pairs, _, rows, height = self.y_waves.shape
+        columns, width = x_waves.shape[-2:]
+        along_x = matmul(x_waves.reshape(-1, width), images.reshape(-1, width).T)
+        along_x = along_x.reshape(scales, pairs, -1, height)
+        both = matmul(self.y_waves.reshape(scales, pairs, -1, height), along_x.mT)
         # The first pair has no y wave and the last no x wave: their cosines are bare envelopes.
         dc = matmul(self.y_waves[:, 0, 0], along_x[:, -1, : columns * len(images)].mT)
-        dc = self.dc_weight * dc.reshape(scales, 1, rows, columns, -1)
-        real = jnp.concatenate([cos_cos - sin_sin, (cos_cos + sin_sin)[:, -2:0:-1]], 1) - dc
-        imag = jnp.concatenate([sin_cos + cos_sin, (sin_cos - cos_sin)[:, -2:0:-1]], 1)
-        return real, imag
+        both = both.reshape(scales, pairs, 2, rows, 2, columns, -1)
+        return both, dc.reshape(scales, 1, rows, columns, -1)
+
+    def _unfold(self, even: Bands, odd: Bands, sign: int) -> Bands:
+        right = sign * (even - odd)[..., : self.num_columns // 2, :]
+        return jnp.concatenate([even + odd, right[..., ::-1, :]], -2)
 
 
 def _waves(

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Int
 
 from jaxface.core.arrays import squared
-from jaxface.core.distances import pair_sums, ranking_distances
+from jaxface.core.distances import Table, pair_sums, ranking_distances
 from jaxface.parts.method import Method
 from jaxface.pipeline.matching import Codes, Labels, combine, separate
 
@@ -27,7 +27,6 @@ def hits_by_features(
 ) -> Bool[Array, "probes points"]:
     """Whether each probe's own person is strictly nearest, on the first `counts` features."""
     genuine = truth[:, None] == labels
-    own_only, others_only = jnp.where(genuine, 0, jnp.inf), jnp.where(genuine, jnp.inf, 0)
 
     def in_steps(codes: Codes) -> list[tuple[Array, Array]]:
         """Each projector's features a step at a time, with the squared length so far."""
@@ -40,8 +39,17 @@ def hits_by_features(
         for own, ((probe, probe_size), (known, known_size)) in enumerate(zip(*step, strict=True)):
             sums[own] += pair_sums(probe, known, method.metric)
             tables.append(ranking_distances(sums[own], probe_size, known_size, method.metric))
-        table = combine(method, tables, labels)
-        return sums, (table + own_only).min(1) < (table + others_only).min(1)
+        return sums, _is_nearest(combine(method, tables, labels), genuine)
 
     start = [jnp.zeros(genuine.shape, probes.real.dtype) for _ in separate(method, probes)]
     return jax.lax.scan(add_step, start, (in_steps(probes), in_steps(gallery)))[1].T
+
+
+def _is_nearest(table: Table, marked: Bool[Array, "probes gallery"]) -> Bool[Array, " probes"]:
+    """Whether a row's least value is marked; an unmarked one wins a tie.
+
+    The mark rides in each value's last bit, so that one pass finds both.
+    """
+    limits, integer = jnp.finfo(table.dtype), f"int{8 * table.dtype.itemsize}"
+    bits = jnp.clip(table, limits.tiny, limits.max).view(integer)
+    return ((bits & ~1) | marked).view(table.dtype).min(1).view(integer) & 1 == 1

@@ -1,0 +1,161 @@
+"""The headline jobs. Each section yields table rows."""
+
+import functools
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import jax
+import numpy as np
+from PIL import Image
+
+import jaxface as jf
+from bench import peer, peers
+from bench.timing import Timing, duration, measure, once, peer_time, row
+from jaxface.core.arrays import gram, matmul
+
+Rows = Iterator[list[str]]
+KEY = jax.random.key(0)
+
+
+class Orl:
+    def __init__(self, path: str):
+        self.path, self.faces = path, jf.load_faces(path)
+        self.images, self.labels = np.asarray(self.faces.images), np.asarray(self.faces.labels)
+        self.splits = jf.per_class_splits(KEY, self.faces, 5, 10)
+
+    def evaluation(self, name: str, tune: bool = False) -> Timing:
+        method = jf.methods.by_name(name)
+        return measure(lambda: jf.evaluate(method, self.faces, self.splits, tune=tune), 3)
+
+    @functools.cached_property
+    def peer(self) -> dict[str, float]:
+        job = functools.partial(peer.experiment, self.images, self.labels)
+        return {"peer.py": statistics.median(once(job) for _ in range(3))}
+
+
+def headline(orl: Orl) -> Rows:
+    yield row("`glu-lda`, ten ORL splits", orl.evaluation("glu-lda"), orl.peer)
+    method = jf.methods.glu_lda()
+    mapped = jax.jit(jax.vmap(jf.evaluate, (None, None, 0)))
+    yield row(
+        "The same, under your own `jit(vmap(...))`",
+        measure(lambda: mapped(method, orl.faces, orl.splits), 3),
+        orl.peer,
+    )
+
+
+def tuning(orl: Orl) -> Rows:
+    for name in ("glu-lda", "fused-nlda"):
+        yield row(f"`{name}`, tuned in ten splits", orl.evaluation(name, tune=True), orl.peer)
+
+
+def baselines(orl: Orl) -> Rows:
+    data = (orl.labels, orl.splits)
+    for lda, names in ((False, ["eigenfaces"]), (True, ["fisherfaces", "nlda"])):
+        others = {
+            "scikit-learn": peer_time(
+                lambda lda=lda: peers.sklearn_splits(peers.vectors(orl.images), *data, lda)
+            ),
+            "OpenCV": once(lambda lda=lda: peers.opencv_splits(orl.images, *data, lda)),
+        }
+        for name in names:
+            yield row(f"`{name}`, ten ORL splits", orl.evaluation(name), others)
+
+
+def gabor(orl: Orl) -> Rows:
+    extract = jax.jit(lambda features, images: features(images))
+    for stride in (8, 4, 2, 1):
+        ours = measure(functools.partial(extract, jf.Gabor(stride=stride), orl.faces.images))
+        other = peer_time(functools.partial(peer.gabor, orl.images, stride=stride))
+        yield row(f"Gabor features of ORL, stride {stride}", ours, {"SciPy FFT": other})
+
+
+def probes(orl: Orl) -> Rows:
+    train, images = np.asarray(orl.splits.train[0]), orl.images[np.asarray(orl.splits.probe[0])]
+    model = jf.fit(jf.methods.fisherfaces(), orl.faces[train], calibrate=False)
+    other = peers.opencv_model(orl.images[train], orl.labels[train], lda=True)
+    one = {"OpenCV": peer_time(lambda: other.predict(images[0]))}
+    yield row("`predict`, one probe", measure(lambda: jf.predict(model, images[0])), one)
+    many = {"OpenCV": peer_time(lambda: [other.predict(image) for image in images])}
+    yield row("`predict`, 200 probes", measure(lambda: jf.predict(model, images)), many)
+
+
+def process(orl: Orl) -> Rows:
+    def run(*arguments: str, cache: str = "") -> float:
+        settings = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
+        command = [sys.executable, *arguments]
+        return once(lambda: subprocess.run(command, env=settings, check=True, capture_output=True))
+
+    runs = []
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as cache:
+            ours = [run("-m", "jaxface", "evaluate", orl.path, cache=cache) for _ in range(2)]
+        runs.append([*ours, run(peer.__file__, orl.path)])
+    first, later, other = np.median(runs, 0)
+    for name, seconds in (("first run ever", first), ("later runs", later)):
+        cells = [
+            duration(seconds),
+            "included",
+            "",
+            "peer.py",
+            duration(other),
+            f"{other / seconds:.1f}",
+        ]
+        yield [f"`jaxface evaluate` as a process, {name}", *cells]
+
+
+def feret(_: Orl) -> Rows:
+    faces = jf.synthetic_faces(1195, 2, size=(80, 80))
+    splits, x = jf.people_splits(KEY, faces, 495, 10), peers.vectors(np.asarray(faces.images))
+    # LDA gives no more features than its PCA, so the like-for-like PCA keeps N - C.
+    other = peer_time(lambda: peers.sklearn_splits(x, np.asarray(faces.labels), splits, True, 495))
+    ours = measure(lambda: jf.evaluate(jf.methods.nlda(), faces, splits, curve_points=1))
+    yield row("`nlda`, ten runs at FERET-2's size", ours, {"scikit-learn": other})
+    names = ["nlda", "symm-nlda-1", "symm-nlda-2", "symm-nlda-3"]
+    methods = {name: jf.methods.by_name(name) for name in names}
+    together = measure(lambda: jf.compare(methods, faces, splits, curve_points=1), least=1)
+    yield row("With its three symmetric variants", together, {"scikit-learn, 4 times": 4 * other})
+
+
+def loading(_: Orl) -> Rows:
+    images = np.asarray(jf.synthetic_faces(1000, 10, size=(48, 40)).images)
+    for kind in ("pgm", "png", "jpg"):
+        with tempfile.TemporaryDirectory() as folder:
+            for number, image in enumerate(images):
+                Path(folder, f"p{number // 10}").mkdir(exist_ok=True)
+                Image.fromarray(image).save(f"{folder}/p{number // 10}/{number}.{kind}")
+
+            def loop(folder: str = folder) -> np.ndarray:
+                return np.stack(
+                    [np.asarray(Image.open(f)) for f in sorted(Path(folder).glob("*/*"))]
+                )
+
+            ours = measure(functools.partial(jf.load_faces, folder))
+            yield row(f"Loading 10,000 small .{kind} files", ours, {"Pillow loop": peer_time(loop)})
+
+
+def stages(orl: Orl) -> Rows:
+    """Each stage's arithmetic, as a rate and as a share of a large matrix product's."""
+    square, count = jax.random.normal(KEY, (2048, 2048)), len(orl.images)
+    peak = 2 * 2048**3 / measure(functools.partial(jax.jit(matmul), square, square)).seconds
+    extract = functools.partial(jax.jit(lambda images: jf.Gabor()(images)), orl.faces.images)
+    features, products = extract().reshape(count, -1), jax.jit(gram)
+    pixels = jax.numpy.asarray(peers.vectors(orl.images))
+    jobs = {
+        "Gabor features": (extract, 2 * count * 50 * 11 * 112 * (92 + 2 * 14)),
+        "Their Gram matrix": (lambda: products(features), 1.5 * count * features.size),
+        "The pixels' Gram matrix": (lambda: products(pixels), 1.5 * count * pixels.size),
+    }
+    yield ["2048x2048 product", duration(2 * 2048**3 / peak), f"{peak / 1e9:.0f}", "100%"]
+    for name, (job, operations) in jobs.items():
+        seconds = measure(job).seconds
+        rate = operations / seconds
+        yield [name, duration(seconds), f"{rate / 1e9:.0f}", f"{rate / peak:.0%}"]
+    ten = jax.numpy.stack([products(pixels[train]) for train in orl.splits.train])
+    seconds = measure(functools.partial(jax.jit(jax.numpy.linalg.eigh), ten)).seconds
+    yield ["Ten 200x200 `eigh` (LAPACK)", duration(seconds), "", ""]
