@@ -18,7 +18,7 @@ from jaxface.pipeline.trial import prepare
 
 RATES = np.geomspace(1e-10, 1, 81)
 LEAST_PEOPLE = 4  # two to fit to, and two to be strangers to each other
-FOLDS, FOLD_IMAGES, FOLD_PAIRS = 10, 2000, 2**19  # large sets give enough pairs from fewer folds
+FOLDS, FOLD_IMAGES, FOLD_PAIRS = 5, 2000, 2**19  # large sets give enough pairs from fewer folds
 TAIL = 30  # the nearest pairs are too few to count rates from, so a power law is fitted to them
 Thresholds = Float[Array, "2 rates"]
 Distances = Float[Array, "2 strangers people"]
@@ -32,7 +32,7 @@ def threshold_at(thresholds: Thresholds, rate: Float[Array, ""]) -> Float[Array,
 def cross_validated_thresholds(
     method: Method, described: Description, codes: Codes, classes: Classes
 ) -> Thresholds:
-    """Fit again with each tenth of the people held out. `codes` are the full fit's gallery."""
+    """Fit again with each fifth of the people held out. `codes` are the full fit's gallery."""
     count, symmetry = len(classes.index), method.symmetry
     groups = min(FOLDS, len(classes) // 2)
     most = min(count, 2 * -(-count // groups), max(FOLD_PAIRS // len(classes), 64))

@@ -59,7 +59,7 @@ def fused_nlda(*, ridge: Scale = 0.01, whiten: float = 0.6, **parts: Unpack[Part
     weights = None
     if isinstance(views, FaceViews):
         bands = (len(views.bank.frequencies),) * 5 + (1,)
-        weights = ViewWeights([1, 1, 0.7, 0.5, 0.3, 0.5], [1] * sum(bands), bands)
+        weights = ViewWeights([1, 1.1, 0.7, 0.55, 0.4, 0.35], [1] * sum(bands), bands)
     subspace = NullSpaceLDA(whiten, ridge)
     return _method(
         Parts(subspace=subspace, features=views, weighting=weights, metric="cosine"), parts

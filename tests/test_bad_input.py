@@ -22,10 +22,11 @@ def test_duplicates_blanks_and_a_lone_image_do_no_harm(name, train, probes):
     awkward = jf.Faces(
         np.concatenate([images, images[:1], blank, blank, lone]), [*labels, 2, 2, 5, 99]
     )
-    model = jf.fit(methods.by_name(name), awkward, calibrate=False)
+    method = methods.by_name(name, **{"features": jf.FaceViews(side=20)} if "fused" in name else {})
+    model = jf.fit(method, awkward, calibrate=False)
     assert np.isfinite(jf.embed(model, blank)).all()
     np.testing.assert_array_equal(jf.predict(model, np.concatenate([images, lone])), [*labels, 99])
-    clean = jf.fit(methods.by_name(name), train, calibrate=False)
+    clean = jf.fit(method, train, calibrate=False)
     right = [np.sum(jf.predict(own, probes) == probes.labels) for own in (model, clean)]
     assert right[0] >= right[1] - 2
 

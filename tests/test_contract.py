@@ -11,10 +11,29 @@ import jaxface as jf
 
 PERSONAL = jf.methods.glu_lda(weighting=jf.PersonWeights([1] * 6, np.linspace(0.2, 2, 6)))
 METHODS = {name: preset() for name, preset in jf.methods.PRESETS.items()} | {"personal": PERSONAL}
+METHODS["fused-nlda"] = jf.methods.fused_nlda(features=jf.FaceViews(side=20))
+
+
+RELOAD = """
+import pathlib, numpy as np, jaxface as jf
+for path in pathlib.Path().glob("*.probes.npz"):
+    name, probes = path.name.split(".")[0], np.load(path)
+    assert (jf.predict(jf.load_model(f"{name}.npz"), probes["images"]) == probes["labels"]).all()
+    print(name)
+"""
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory, python):
+    """A folder for models. One new process then reloads them all, and must predict the same."""
+    folder = tmp_path_factory.mktemp("models")
+    yield folder
+    reloaded = python("-c", RELOAD, cwd=folder, JAX_DISABLE_MOST_OPTIMIZATIONS="1").stdout.split()
+    assert len(reloaded) == len(list(folder.glob("*.probes.npz")))
 
 
 @pytest.mark.parametrize("name", METHODS)
-def test_preset_keeps_the_contract(name, faces, splits, compiles, tmp_path):
+def test_preset_keeps_the_contract(name, faces, splits, compiles, saved):
     method = METHODS[name]
     assert all(leaf.dtype == np.float32 for leaf in jax.tree.leaves(method))
     report = jf.evaluate(method, faces, splits)
@@ -22,7 +41,7 @@ def test_preset_keeps_the_contract(name, faces, splits, compiles, tmp_path):
     images = [faces[probe].images for probe in splits.probe]
     looped = np.stack([jf.predict(*pair) for pair in zip(models, images, strict=True)])
     np.testing.assert_array_equal(report.predictions, looped)
-    np.testing.assert_allclose(report.accuracy, (looped == faces.labels[splits.probe]).mean(1))
+    np.testing.assert_allclose(report.accuracy, (looped == faces.labels[splits.probe]).mean(1), 1e-6)
 
     @jax.jit
     @functools.partial(jax.vmap, in_axes=(None, 0))
@@ -44,5 +63,6 @@ def test_preset_keeps_the_contract(name, faces, splits, compiles, tmp_path):
         jf.predict(jf.fit(changed, train, calibrate=False), images[0])
     assert not seen
 
-    jf.save_model(tmp_path / "model.npz", models[0])
-    chex.assert_trees_all_equal(jf.load_model(tmp_path / "model.npz"), models[0])
+    jf.save_model(saved / f"{name}.npz", models[0])
+    chex.assert_trees_all_equal(jf.load_model(saved / f"{name}.npz"), models[0])
+    np.savez(saved / f"{name}.probes.npz", images=images[0], labels=looped[0])

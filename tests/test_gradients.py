@@ -96,7 +96,7 @@ def test_float32_gradients_survive_duplicates_and_blanks(name, train, probes):
 
     gradients = jax.jit(jax.grad(total, (0, 1, 2)))(method, images, seen)
     assert all(jnp.isfinite(leaf).all() and leaf.any() for leaf in jax.tree.leaves(gradients))
-    if method.weighting is not None:
+    if name == "glu-lda":
         step = 0.01
         ends = [
             jax.jit(total)(

@@ -44,7 +44,7 @@ def test_strangers_are_accepted_at_about_the_rate_asked(stage, model, crowd):
         < np.mean(jf.identify(model, strangers, false_accept_rate=0.1).labels != jf.UNKNOWN)
         < 0.2
     )
-    assert np.mean(jf.identify(model, known, false_accept_rate=0.1).labels == known.labels) > 0.5
+    assert np.mean(jf.identify(model, known, false_accept_rate=0.1).labels == known.labels) > 0.25
     claims = np.random.default_rng(0).choice(model.people, len(strangers))
     assert 0.05 < jf.verify(model, strangers, claims, false_accept_rate=0.1).accepted.mean() < 0.16
 

@@ -49,10 +49,10 @@ class FaceViews(Features):
         pooling: The Gaussian's σ down and across, in samples. Heads turn more than they nod.
     """
 
-    bank: GaborBank = eqx.field(default_factory=lambda: gabor_bank(scales=6, sigma=math.pi))
-    gamma: Float[Array, ""] = eqx.field(converter=as_scale, default=0.4)
+    bank: GaborBank = eqx.field(default_factory=lambda: gabor_bank(scales=6, sigma=3.5))
+    gamma: Float[Array, ""] = eqx.field(converter=as_scale, default=0.3)
     compression: Float[Array, ""] = eqx.field(converter=as_scale, default=0.5)
-    pooling: Float[Array, " 2"] = eqx.field(converter=as_scale, default=(1.4, 3.6))
+    pooling: Float[Array, " 2"] = eqx.field(converter=as_scale, default=(1.6, 4.0))
     side: int = eqx.field(static=True, default=68)
 
     def __call__(self, images: Images) -> tuple[Float[Array, "images bands points"], ...]:

@@ -1,5 +1,7 @@
 """From codes to the nearest people, for one projector or two."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact, Int
@@ -10,6 +12,7 @@ from jaxface.parts.method import Method
 
 Codes = Inexact[Array, "rows features"]
 Labels = Int[Array, " gallery"]
+BLOCK_ROWS = 512
 
 
 def num_projectors(method: Method) -> int:
@@ -62,15 +65,30 @@ def nearest_people(
 ) -> tuple[Float[Array, "probes count"], Int[Array, "probes count"]]:
     """The `count` nearest different people: their values in the table, and their gallery rows.
 
-    Once the people run out, the values are infinite.
+    Once the people run out, the values are infinite. The table is read once, for the least value
+    of each block of rows. That stays a lower bound as people are found and ruled out, so only the
+    most promising block is looked at again.
     """
+    width = math.gcd(len(labels), BLOCK_ROWS)
+    owners = labels.reshape(-1, width)
 
-    def nearest(left: Table, _: None) -> tuple[Table, tuple[Array, Array]]:
-        value, row = first_minimum(left)
-        return jnp.where(labels == labels[row, None], jnp.inf, left), (value, row)
+    def search(blocks: Float[Array, "blocks width"]) -> tuple[Array, ...]:
+        def step(state: tuple[Array, ...]) -> tuple[Array, ...]:
+            done, bounds, rows, people = state
+            block = bounds.argmin()
+            left = jnp.where((owners[block, :, None] == people).any(1), jnp.inf, blocks[block])
+            row, least = block * width + left.argmin(), left.min()
+            found = ~(least > bounds[block])  # a NaN must end the loop too
+            person = jnp.where(found & (least < jnp.inf), labels[row], ABSENT)
+            bounds, rows = bounds.at[block].set(least), rows.at[done].set(row)
+            return done + found, bounds, rows, people.at[done].set(person)
 
-    values, rows = jax.lax.scan(nearest, table, length=count)[1]
-    return values.T, rows.T
+        start = (jnp.zeros((), int), blocks.min(1), jnp.zeros(count, int))
+        people = jnp.full(count, ABSENT, labels.dtype)
+        return jax.lax.while_loop(lambda state: state[0] < count, step, (*start, people))[2:]
+
+    rows, people = jax.vmap(search)(jax.lax.stop_gradient(table).reshape(len(table), -1, width))
+    return jnp.where(people == ABSENT, jnp.inf, jnp.take_along_axis(table, rows, 1)), rows
 
 
 def person_table(table: Table, classes: Classes) -> Float[Array, "probes people"]:

@@ -1,13 +1,15 @@
 """Fisher's discriminant, in its Hermitian form."""
 
+import functools
 from typing import Any, Literal, get_args
 
 import equinox as eqx
 import jax.numpy as jnp
+from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, ArrayLike, Float, Inexact
 
 from jaxface.checks import require
-from jaxface.core.arrays import adjoint, matmul, safe_power, unit_length
+from jaxface.core.arrays import adjoint, matmul, safe_power, squared, unit_length
 from jaxface.core.derivatives import eigen_axes, resolution
 from jaxface.core.leaves import Scale, as_scale
 from jaxface.core.spans import Directions, ScatterSpan, Span
@@ -72,11 +74,12 @@ def fisher_axes(
     within: Inexact[Array, "k k"], between: Inexact[Array, "k k"], shift: Array | float = 0.0
 ) -> Inexact[Array, "k k"]:
     """Whiten `within` + shift · I, then diagonalise `between`."""
-    # Directions with no within-class scatter are the best ones: keep them above the rank cut.
-    largest = jnp.maximum(within.diagonal().real.sum(), between.diagonal().real.max())
+    # A direction with no within-class scatter is the best kind, but cannot be whitened exactly.
+    largest = jnp.maximum(safe_power(squared(within).sum(), 0.5), between.diagonal().real.max())
     floor = 2 * resolution(within) * largest
-    whitening = eigen_axes(within + jnp.maximum(shift, floor) * jnp.eye(len(within)), -0.5)
-    return matmul(whitening, eigen_axes(matmul(adjoint(whitening), matmul(between, whitening))))
+    factor = jnp.linalg.cholesky(within + jnp.maximum(shift, floor) * jnp.eye(len(within)))
+    whiten = functools.partial(solve_triangular, factor, lower=True)
+    return whiten(eigen_axes(whiten(adjoint(whiten(between)))), trans="C")
 
 
 def fisher_lda(
