@@ -35,9 +35,8 @@ def main(*sections: str, orl: str | None = None, method: list[str] | None = None
     require(orl or not set(chosen) & {*TARGETS, "stages"}, "Pass the folder of ORL as --orl.")
     data = functools.cache(lambda: targets.Orl(str(orl)))
     device = jax.devices()[0].device_kind
-    print(
-        f"Python {platform.python_version()}, JAX {jax.__version__}, {device}, {os.cpu_count()} cores"
-    )
+    versions = f"Python {platform.python_version()}, JAX {jax.__version__}"
+    print(f"{versions}, {device}, {os.cpu_count()} cores")
     show(
         timing.HEADER,
         (row for name in TARGETS if name in chosen for row in getattr(targets, name)(data())),

@@ -12,7 +12,14 @@ from jaxface.terminal import table
 RATES = (0.01, 0.05, 0.1)
 
 
-def main(data: str, *, method: list[str] | None = None, strangers: int = 10, enrolled: int = 0, runs: int = 20) -> None:
+def main(
+    data: str,
+    *,
+    method: list[str] | None = None,
+    strangers: int = 10,
+    enrolled: int = 0,
+    runs: int = 20,
+) -> None:
     """Fit to five images a person, with some people kept out as strangers.
 
     Args:
@@ -21,12 +28,19 @@ def main(data: str, *, method: list[str] | None = None, strangers: int = 10, enr
     faces, rows = jf.load_faces(data), []
     for name in method or ["fused-nlda", "glu-lda", "fisherfaces"]:
         found = np.mean([trial(name, faces, strangers, enrolled, seed) for seed in range(runs)], 0)
-        rows += [[name, f"{rate:.0%}", *(f"{v:.1%}" for v in own)] for rate, own in zip(RATES, found, strict=True)]
-    tasks = [f"{verb}: {kind} accepts" for verb in ("identify", "verify") for kind in ("false", "true")]
+        rows += [
+            [name, f"{rate:.0%}", *(f"{v:.1%}" for v in own)]
+            for rate, own in zip(RATES, found, strict=True)
+        ]
+    tasks = [
+        f"{verb}: {kind} accepts" for verb in ("identify", "verify") for kind in ("false", "true")
+    ]
     print(table(["Method", "Asked", *tasks], rows))
 
 
-def trial(name: str, faces: jf.Faces, strangers: int, enrolled: int, seed: int) -> list[list[float]]:
+def trial(
+    name: str, faces: jf.Faces, strangers: int, enrolled: int, seed: int
+) -> list[list[float]]:
     random, labels = np.random.default_rng(seed), np.asarray(faces.labels)
     people = random.permutation(np.unique(labels))
     chosen = np.concatenate([random.permutation(np.flatnonzero(labels == p))[:5] for p in people])

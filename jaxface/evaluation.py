@@ -14,7 +14,7 @@ from jaxtyping import Array, Float, Int
 from jaxface.checks import Faults, checked, merged, require
 from jaxface.core.arrays import map_chunks
 from jaxface.core.classes import ABSENT, classes_of, labels_at
-from jaxface.core.distances import CHUNK_PAIRS, first_minimum
+from jaxface.core.distances import CHUNK_PAIRS
 from jaxface.devices import map_devices
 from jaxface.faces import Faces, check_faces, pixel_faults
 from jaxface.memory import run_if_it_fits
@@ -196,7 +196,7 @@ def _match(
 
     def match(probe: Array) -> tuple[Array, Array]:
         probes, truth = codes[copy_rows(probe, (None,), copies)], labels_at(labels, probe)
-        nearest = known[first_minimum(match_table(method, probes, gallery, known))[1]]
+        nearest = known[match_table(method, probes, gallery, known).argmin(1)]
         hits = (nearest == truth)[:, None]
         if len(counts) > 1:
             partial = hits_by_features(method, probes, truth, gallery, known, counts[:-1])

@@ -19,7 +19,7 @@ from jaxface.calibration import LEAST_PEOPLE, RATES, threshold_at
 from jaxface.checks import checked, is_traced, require
 from jaxface.core.arrays import squared
 from jaxface.core.classes import ABSENT, classes_of
-from jaxface.core.distances import Table, first_minimum
+from jaxface.core.distances import Table
 from jaxface.faces import Faces
 from jaxface.model import Gallery, Model, Recognizer, check_model
 from jaxface.pipeline.matching import as_distances, match_table, nearest_people, person_table
@@ -166,7 +166,7 @@ def _table(recognizer: Recognizer, gallery: Gallery, images: Array) -> tuple[Tab
 @jax.jit
 def _predict(recognizer: Recognizer, gallery: Gallery, images: Array) -> tuple[Array, Bad]:
     table, bad = _table(recognizer, gallery, images)
-    return gallery.labels[first_minimum(table)[1]], bad
+    return gallery.labels[table.argmin(1)], bad
 
 
 @functools.cache
@@ -200,7 +200,7 @@ def _verify(
     recognizer: Recognizer, gallery: Gallery, limits: Array, images: Array, claims: Array
 ) -> tuple[Verification, Bad]:
     table, bad = _table(recognizer, gallery, images)
-    value, row = first_minimum(jnp.where(gallery.labels == claims[:, None], table, jnp.inf))
-    scores = -as_distances(recognizer.method, value)
-    threshold = -limits[gallery.enrolled[row].astype(int)]
+    claimed = jnp.where(gallery.labels == claims[:, None], table, jnp.inf)
+    scores = -as_distances(recognizer.method, claimed.min(1))
+    threshold = -limits[gallery.enrolled[claimed.argmin(1)].astype(int)]
     return Verification(scores >= threshold, scores, threshold), bad

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import jax
 import numpy as np
 from jaxtyping import Float, Shaped
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
@@ -12,12 +13,15 @@ from jaxface import methods, tuning
 from jaxface.checks import require
 from jaxface.faces import Faces
 from jaxface.fitting import fit
+from jaxface.model import Model
 from jaxface.parts.method import Method
 from jaxface.recognition import embed, predict, score
 
 
 class _FaceEstimator(BaseEstimator):
     """Takes `(images, height, width)`, or rows of pixels or features.
+
+    As is usual in scikit-learn, float64 input is worked on in float64; float32 is faster.
 
     Args:
         method: A preset's name, or a `Method`.
@@ -45,14 +49,19 @@ class _FaceEstimator(BaseEstimator):
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         require(len(self.classes_) > 1, "There is only one class. Add images of another person.")
-        faces, method = Faces(self._folded(X), labels), self.method
+        self.float64_ = X.dtype == np.float64
+        with jax.enable_x64(self.float64_):
+            self.model_ = jax.device_get(self._fitted(Faces(self._folded(X), labels)))
+        return self
+
+    def _fitted(self, faces: Faces) -> Model:
+        method = self.method
         if isinstance(method, str):
             method = methods.by_name(method, **(self.settings or {}))
         else:
             require(not self.settings, "settings go with a preset's name, not with a Method.")
         method = tuning.tune(method, faces)[0] if self.tune else method
-        self.model_ = fit(method, faces, calibrate=False)
-        return self
+        return fit(method, faces, calibrate=False)
 
     def _folded(self, X: np.ndarray) -> np.ndarray:
         return X if self.image_shape is None else X.reshape(len(X), *self.image_shape)
@@ -60,7 +69,8 @@ class _FaceEstimator(BaseEstimator):
     def _apply(self, verb: Any, X: Any) -> np.ndarray:
         check_is_fitted(self)
         checked: Any = validate_data(self, X, allow_nd=True, reset=False)
-        return np.array(verb(self.model_, self._folded(checked)))
+        with jax.enable_x64(self.float64_):
+            return np.array(verb(self.model_, self._folded(checked)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -89,5 +99,5 @@ class FaceTransformer(TransformerMixin, _FaceEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float32"]
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

@@ -16,7 +16,9 @@ NAMES = ["=Ada", "[bold]Bo", "Cy", "Di", "Ed", "7"]
 @pytest.fixture(scope="module")
 def folder(faces, tmp_path_factory):
     root = tmp_path_factory.mktemp("faces")
-    for number, (image, label) in enumerate(zip(np.asarray(faces.images), faces.labels.tolist(), strict=True)):
+    for number, (image, label) in enumerate(
+        zip(np.asarray(faces.images), faces.labels.tolist(), strict=True)
+    ):
         (root / NAMES[label // 3]).mkdir(exist_ok=True)
         Image.fromarray(image).save(root / NAMES[label // 3] / f"{number}.png")
     return root
@@ -64,17 +66,23 @@ print(*{"matplotlib", "optax", "PIL", "sklearn", "cyclopts", "jaxface.io"} & set
 
 def test_fit_enroll_identify_verify(run, folder, tmp_path):
     model, newcomer = tmp_path / "model.npz", tmp_path / "new.png"
-    Image.fromarray(np.asarray(jf.synthetic_faces(1, 1, size=(40, 36), seed=9).images[0])).save(newcomer)
+    Image.fromarray(np.asarray(jf.synthetic_faces(1, 1, size=(40, 36), seed=9).images[0])).save(
+        newcomer
+    )
     run("fit", folder, model, "--method", "nlda")
     run("enroll", model, newcomer, "--name", "2", "--remove", "Ed")
     found = json.loads(run("identify", model, newcomer, folder / "Cy" / "11.png", "--json"))
     assert [row["person"] for row in found] == ["2", "Cy"]
     scores = tmp_path / "scores.csv"
-    rows = list(csv.DictReader(io.StringIO(run("identify", model, folder, "--csv", "--scores", scores))))
+    rows = list(
+        csv.DictReader(io.StringIO(run("identify", model, folder, "--csv", "--scores", scores)))
+    )
     assert {row["person"] for row in rows} >= {"'=Ada", "[bold]Bo", "7"}
     assert "Ed" not in {row["candidate_1"] for row in rows}
     assert len(scores.read_text().splitlines()) == 1 + 34 * 6
-    claims = [json.loads(run("verify", model, newcomer, "--name", name, "--json")) for name in ("2", "Cy")]
+    claims = [
+        json.loads(run("verify", model, newcomer, "--name", name, "--json")) for name in ("2", "Cy")
+    ]
     assert [rows[0]["accepted"] for rows in claims] == [True, False]
 
 
@@ -115,7 +123,9 @@ def test_feret_names_give_the_papers_protocol(figure, people, each, name, sizes,
         for number in range(1, each + 1):
             path = tmp_path / name.format(person, number, "?abcdefg"[number])
             path.parent.mkdir(exist_ok=True)
-            Image.fromarray(np.array([[person // 256, person % 256], [number, 0]], np.uint8)).save(path)
+            Image.fromarray(np.array([[person // 256, person % 256], [number, 0]], np.uint8)).save(
+                path
+            )
     faces = jf.load_faces(tmp_path)
     splits = papers.EXPERIMENTS[figure].split(random_key(0), faces, 10)
     assert (splits.train.shape[1], splits.gallery.shape[1], splits.probe.shape[1]) == sizes
@@ -123,7 +133,9 @@ def test_feret_names_give_the_papers_protocol(figure, people, each, name, sizes,
 
 
 def test_reproduce_writes_tables_and_plots_that_name_their_data(run, folder, tmp_path):
-    output = run("reproduce", "--feret1", folder, "--size", "20x18", "--splits", 2, "--out", tmp_path)
+    output = run(
+        "reproduce", "--feret1", folder, "--size", "20x18", "--splits", 2, "--out", tmp_path
+    )
     assert folder.name in output
     assert "symm-nlda-3" in (tmp_path / "symm-6a.md").read_text()
     assert len(json.loads((tmp_path / "symm-6a.json").read_text())["results"]) == 4

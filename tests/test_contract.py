@@ -41,7 +41,9 @@ def test_preset_keeps_the_contract(name, faces, splits, compiles, saved):
     images = [faces[probe].images for probe in splits.probe]
     looped = np.stack([jf.predict(*pair) for pair in zip(models, images, strict=True)])
     np.testing.assert_array_equal(report.predictions, looped)
-    np.testing.assert_allclose(report.accuracy, (looped == faces.labels[splits.probe]).mean(1), 1e-6)
+    np.testing.assert_allclose(
+        report.accuracy, (looped == faces.labels[splits.probe]).mean(1), 1e-6
+    )
 
     @jax.jit
     @functools.partial(jax.vmap, in_axes=(None, 0))

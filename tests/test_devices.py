@@ -6,10 +6,11 @@ import jax, numpy as np, jaxface as jf
 faces = jf.synthetic_faces(5, 5, size=(16, 14))
 splits, mesh = jf.per_class_splits(jax.random.key(0), faces, 3, 5), jf.device_mesh()
 method, ridges = jf.methods.symm_nlda_3(ridge=0.1), np.geomspace(0.01, 10, 3)
+build = lambda ridge: jf.methods.nlda(ridge=ridge)
 model = jf.fit(method, faces, calibrate=False)
 for job in (
     lambda **options: jf.evaluate(method, faces, splits, curve_points=1, **options).predictions,
-    lambda **options: jf.sweep(lambda r: jf.methods.nlda(ridge=r), ridges, faces, splits, **options).accuracy,
+    lambda **options: jf.sweep(build, ridges, faces, splits, **options).accuracy,
     lambda **options: jf.embed(model, faces, **options),
 ):
     sharded = job(mesh=mesh)

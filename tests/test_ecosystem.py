@@ -13,9 +13,10 @@ import jaxface as jf
 from jaxface.sklearn import FaceClassifier, FaceTransformer
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("estimator", [FaceClassifier, FaceTransformer])
 def test_estimator_checks_pass(estimator):
-    results = check_estimator(estimator("eigenfaces"), on_skip=None, on_fail=None)
+    results = check_estimator(estimator(), on_skip=None, on_fail=None)
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
     assert sum(result["status"] == "passed" for result in results) > 30
 
@@ -23,13 +24,18 @@ def test_estimator_checks_pass(estimator):
 def test_pipeline_and_grid_search(train, probes):
     x, z = (np.asarray(own.images).reshape(len(own), -1) for own in (train, probes))
     y = np.asarray(train.labels).astype(str)
-    pipeline = make_pipeline(FaceTransformer("glu-lda", image_shape=(20, 18)), KNeighborsClassifier(1))
+    pipeline = make_pipeline(
+        FaceTransformer("glu-lda", image_shape=(20, 18)), KNeighborsClassifier(1)
+    )
     expected = jf.predict(jf.fit(jf.methods.glu_lda(), train, calibrate=False), probes)
     np.testing.assert_array_equal(pipeline.fit(x, y).predict(z), np.asarray(expected).astype(str))
     grid = {"settings": [{"ridge": 1000}, {"ridge": 0.01}]}
-    assert GridSearchCV(FaceClassifier(), grid, cv=2).fit(x, y).best_params_ == {"settings": {"ridge": 0.01}}
+    assert GridSearchCV(FaceClassifier(), grid, cv=2).fit(x, y).best_params_ == {
+        "settings": {"ridge": 0.01}
+    }
 
 
+@pytest.mark.once
 def test_plots_show_the_numbers_and_keep_names_as_text(faces, train, probes, splits):
     method, name = jf.methods.nlda(), r"_$\oops$"
     report, model = jf.evaluate(method, faces, splits), jf.fit(method, train, calibrate=False)
@@ -48,7 +54,13 @@ def test_plots_show_the_numbers_and_keep_names_as_text(faces, train, probes, spl
     }
     for figure in figures.values():
         figure.savefig(io.BytesIO(), dpi=20)
-    np.testing.assert_allclose(figures["curves"].axes[0].lines[0].get_ydata(), 100 * report.curve.mean(0), 1e-5)
-    assert len(figures["weights"].axes[0].patches) == jax.numpy.size(jf.methods.fused_nlda().weighting.bands)
-    np.testing.assert_allclose(figures["wrong"].axes[2].images[0].get_array(), train.images[0] / 255, 1e-5)
+    np.testing.assert_allclose(
+        figures["curves"].axes[0].lines[0].get_ydata(), 100 * report.curve.mean(0), 1e-5
+    )
+    assert len(figures["weights"].axes[0].patches) == jax.numpy.size(
+        jf.methods.fused_nlda().weighting.bands
+    )
+    np.testing.assert_allclose(
+        figures["wrong"].axes[2].images[0].get_array(), train.images[0] / 255, 1e-5
+    )
     pyplot.close("all")

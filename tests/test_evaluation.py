@@ -93,7 +93,9 @@ def test_curve_is_the_accuracy_of_the_first_features(metric, points, faces, spli
     assert report.num_features[-1] == 21
     counts = report.num_features[:: len(report.num_features) // 3]
     found = report.curve[1, :: len(report.num_features) // 3]
-    np.testing.assert_allclose(found, [loop(method, faces, splits[1], count) for count in counts], 1e-6)
+    np.testing.assert_allclose(
+        found, [loop(method, faces, splits[1], count) for count in counts], 1e-6
+    )
 
 
 def test_vmap_over_splits_and_chunks_change_nothing(faces, monkeypatch):

@@ -14,10 +14,12 @@ from jaxface import cli
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-pytestmark = pytest.mark.manual
+pytestmark = pytest.mark.once
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if EXAMPLE.search(p.read_text())], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if EXAMPLE.search(p.read_text())], ids=lambda p: p.name
+)
 def test_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}
@@ -33,7 +35,9 @@ def test_notebook_runs(path, monkeypatch):
     monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
     monkeypatch.delenv("MPLBACKEND")
     cells = nbclient.execute(nbformat.read(path, 4), timeout=300).cells
-    assert any("image/png" in out.get("data", {}) for cell in cells for out in cell.get("outputs", []))
+    assert any(
+        "image/png" in out.get("data", {}) for cell in cells for out in cell.get("outputs", [])
+    )
 
 
 def test_the_docs_cover_every_public_name_and_link_to_real_pages():

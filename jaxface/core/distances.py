@@ -91,13 +91,6 @@ def pairwise_distances(
     return true_distances(ranking_table(probes, gallery, metric), metric)
 
 
-def first_minimum(table: Table) -> tuple[Float[Array, " probes"], Int[Array, " probes"]]:
-    """Each row's minimum and its first position. Several times faster than `argmin` on CPUs."""
-    least, width = table.min(1, keepdims=True), table.shape[1]
-    positions = jnp.arange(width, dtype=float if width <= 2**24 else int)  # floats reduce faster
-    return least[:, 0], jnp.where(table > least, width - 1, positions).min(1).astype(int)
-
-
 @functools.partial(jax.jit, static_argnames="metric")
 def nearest_neighbor(
     probes: Probes,
@@ -110,6 +103,6 @@ def nearest_neighbor(
 
     def nearest(rows: Probes) -> Array:
         table = pairwise_distances(rows, gallery, metric, variances=variances)
-        return jnp.where(jnp.isnan(table).any(1), -1, first_minimum(table)[1])
+        return jnp.where(jnp.isnan(table).any(1), -1, table.argmin(1))
 
     return map_chunks(nearest, probes, max(1, CHUNK_PAIRS // len(gallery)))

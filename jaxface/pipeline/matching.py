@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact, Int
 
 from jaxface.core.classes import ABSENT, Classes
-from jaxface.core.distances import Table, first_minimum, ranking_table, true_distances
+from jaxface.core.distances import Table, ranking_table, true_distances
 from jaxface.parts.method import Method
 
 Codes = Inexact[Array, "rows features"]

@@ -74,9 +74,10 @@ def fisher_axes(
     within: Inexact[Array, "k k"], between: Inexact[Array, "k k"], shift: Array | float = 0.0
 ) -> Inexact[Array, "k k"]:
     """Whiten `within` + shift · I, then diagonalise `between`."""
-    # A direction with no within-class scatter is the best kind, but cannot be whitened exactly.
-    largest = jnp.maximum(safe_power(squared(within).sum(), 0.5), between.diagonal().real.max())
-    floor = 2 * resolution(within) * largest
+    # A direction with no within-class scatter is the best kind, but cannot be whitened. Adding a
+    # trace of `between` bounds its length, and turns no axis.
+    within = within + 4 * resolution(within) * between
+    floor = resolution(within) * safe_power(squared(within).sum(), 0.5)
     factor = jnp.linalg.cholesky(within + jnp.maximum(shift, floor) * jnp.eye(len(within)))
     whiten = functools.partial(solve_triangular, factor, lower=True)
     return whiten(eigen_axes(whiten(adjoint(whiten(between)))), trans="C")
