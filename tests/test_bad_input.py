@@ -101,3 +101,10 @@ def test_a_job_that_cannot_fit_is_refused(monkeypatch):
     faces = jf.Faces(np.zeros((1200, 100, 100), np.uint8), np.arange(1200) // 2)
     with pytest.raises(jf.InputError, match=r"needs about \d+\.\d GiB.*0\.5 GiB.*--size"):
         jf.fit(methods.gabor_pca(stride=1), faces, calibrate=False)
+
+
+def test_two_overlapping_people_are_not_matched_by_sign_alone():
+    labels = np.arange(200) % 2
+    faces = jf.Faces(np.random.default_rng(0).normal(size=(200, 3)) + 1.5 * labels[:, None], labels)
+    splits = jf.per_class_splits(jax.random.key(0), faces, 50, 20)
+    assert jf.evaluate(methods.ridge_lda(), faces, splits).accuracy.min() > 0.7

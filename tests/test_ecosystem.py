@@ -29,9 +29,9 @@ def test_pipeline_and_grid_search(train, probes):
     )
     expected = jf.predict(jf.fit(jf.methods.glu_lda(), train, calibrate=False), probes)
     np.testing.assert_array_equal(pipeline.fit(x, y).predict(z), np.asarray(expected).astype(str))
-    grid = {"settings": [{"ridge": 1000}, {"ridge": 0.01}]}
+    grid = {"settings": [{"num_features": 1}, {"num_features": 5}]}
     assert GridSearchCV(FaceClassifier(), grid, cv=2).fit(x, y).best_params_ == {
-        "settings": {"ridge": 0.01}
+        "settings": {"num_features": 5}
     }
 
 

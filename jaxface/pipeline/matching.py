@@ -53,7 +53,13 @@ def combine(method: Method, tables: list[Table], labels: Int[Array, "*probes gal
 def match_table(method: Method, probes: Codes, gallery: Codes, labels: Labels) -> Table:
     """Values in the order of the distances; `as_distances` turns them into distances."""
     pairs = zip(separate(method, probes), separate(method, gallery), strict=True)
-    return combine(method, [ranking_table(*pair, method.metric) for pair in pairs], labels)
+    # The cosine of a single feature, which is all that two people give, is only its sign.
+    metric = (
+        "l2"
+        if "cosine" in method.metric and probes.shape[1] == num_projectors(method)
+        else method.metric
+    )
+    return combine(method, [ranking_table(*pair, metric) for pair in pairs], labels)
 
 
 def as_distances(method: Method, values: Float[Array, "..."]) -> Float[Array, "..."]:
