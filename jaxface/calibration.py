@@ -7,7 +7,7 @@ come from the distances between strangers and gallery people, taken a pair at a 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
 from jaxface.core.classes import ABSENT, Classes
 from jaxface.core.distances import ranking_table, true_distances
@@ -53,16 +53,28 @@ def cross_validated_thresholds(
         found = impostor_distances(
             method, strangers, own, gallery, classes.repeated(versions), enrolled
         )
-        # Fewer people give a smaller subspace, and so shorter distances.
-        return found / _reach(method, gallery, ~enrolled)
+        return _as_in_full_fit(method, found, gallery * ~enrolled[:, None], codes)
 
     found = jax.lax.map(fold, jnp.arange(min(groups, -(-FOLD_IMAGES // count))))
-    return thresholds_from(found.swapaxes(0, 1)) * _reach(method, codes, jnp.ones(len(codes), bool))
+    return thresholds_from(found.swapaxes(0, 1))
 
 
-def _reach(method: Method, codes: Codes, counted: Bool[Array, " rows"]) -> Float[Array, ""]:
+def _as_in_full_fit(method: Method, distances: Distances, fold: Codes, full: Codes) -> Distances:
+    """Fewer people give a smaller subspace, in which strangers come nearer."""
+    if "cosine" not in method.metric:
+        return distances * _reach(method, full) / _reach(method, fold)
+    # Were codes spread evenly, tan² of an angle would grow as the number of features does. They
+    # are not, and its square root fits real faces better.
+    growth = jnp.sqrt(full.any(0).sum() / fold.any(0).sum())
+    cosines = jnp.maximum(1 - distances, -1)
+    narrowed = cosines / jnp.sqrt(cosines**2 + growth * (1 - cosines**2))
+    return jnp.where(distances < 2, 1 - narrowed, distances)
+
+
+def _reach(method: Method, codes: Codes) -> Float[Array, ""]:
+    """The mean distance from the origin of the codes that are not zero."""
     table = ranking_table(codes, jnp.zeros_like(codes[:1]), method.metric)
-    return jnp.mean(true_distances(table[:, 0], method.metric), where=counted)
+    return jnp.mean(true_distances(table[:, 0], method.metric), where=codes.any(1))
 
 
 def impostor_distances(

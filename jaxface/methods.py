@@ -91,7 +91,9 @@ def glu_lda_literal(
 ) -> Method:
     """GLU-LDA as its last paragraph reads: α·Re Gabor + i·(α·imaginary·Im Gabor + β·PCA)."""
     weights, subspace = ScalarWeights(alpha, beta), NullSpaceLDA(whiten, ridge)
-    features, fusion = Gabor(output="complex"), Fusion(imaginary=imaginary)
+    # The PCA part carries this reading. Cutting it short would bias the leave-one-out loss, as a
+    # held-out image has helped to choose the axes.
+    features, fusion = Gabor(output="complex"), Fusion(components=1000, imaginary=imaginary)
     return _method(
         Parts(subspace=subspace, features=features, weighting=weights, fusion=fusion), parts
     )

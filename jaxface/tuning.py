@@ -26,8 +26,8 @@ DIVERGED = "Tuning gave NaN or infinite values. Lower the learning rate, or chec
 
 
 def weight_leaves(method: Method) -> Any:
-    """What is tuned by default: the weighting function, the fusion's weight and the kernel."""
-    return method.weighting, method.fusion and method.fusion.imaginary, method.kernel
+    """What is tuned by default: the weighting function and the kernel."""
+    return method.weighting, method.kernel
 
 
 def feature_leaves(method: Method) -> Any:

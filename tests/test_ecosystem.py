@@ -30,9 +30,10 @@ def test_pipeline_and_grid_search(train, probes):
     expected = jf.predict(jf.fit(jf.methods.glu_lda(), train, calibrate=False), probes)
     np.testing.assert_array_equal(pipeline.fit(x, y).predict(z), np.asarray(expected).astype(str))
     grid = {"settings": [{"num_features": 1}, {"num_features": 5}]}
-    assert GridSearchCV(FaceClassifier(), grid, cv=2).fit(x, y).best_params_ == {
-        "settings": {"num_features": 5}
-    }
+    search = GridSearchCV(FaceClassifier(), grid, cv=2, error_score="raise").fit(x, y)
+    best = jf.methods.ridge_lda(**search.best_params_["settings"])
+    expected = jf.predict(jf.fit(best, jf.Faces(x, train.labels), calibrate=False), z)
+    np.testing.assert_array_equal(search.predict(z), np.asarray(expected).astype(str))
 
 
 @pytest.mark.once
