@@ -165,7 +165,8 @@ def _score_split(
     job: Job,
 ) -> tuple[list[Report], Faults]:
     labels = labels_at(faces.labels, split.train)
-    classes, faults = classes_of(labels, job.people), []
+    classes = classes_of(labels, job.people)
+    faults = [classes.faults()]
     tuned = history = late_faults = None
     if job.plan is not None:
         training = Faces(faces.images[split.train], labels, num_people=job.people)

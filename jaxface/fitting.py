@@ -65,5 +65,7 @@ def _fit(
     if calibrate:
         fixed = jax.lax.stop_gradient((method, described, codes))
         thresholds = cross_validated_thresholds(*fixed, classes)
-    faults = merged(pixel_faults(images), *faults, {NOT_A_NUMBER: ~jnp.isfinite(codes)})
+    faults = merged(
+        pixel_faults(images), classes.faults(), *faults, {NOT_A_NUMBER: ~jnp.isfinite(codes)}
+    )
     return (Recognizer(method, projectors), gallery, thresholds), faults

@@ -15,7 +15,7 @@ from jaxface.pipeline.description import describe
 from jaxface.pipeline.held_out import HeldOut
 from jaxface.pipeline.trial import Prepared
 from jaxface.pipeline.weights import check_people
-from jaxface.subspaces.base import NOT_A_NUMBER, ONE_PERSON
+from jaxface.subspaces.base import NOT_A_NUMBER
 
 SHARPNESS = 20.0  # scores run from about 0 to 1
 NOTHING_TO_HOLD_OUT = (
@@ -62,10 +62,6 @@ def hold_out(method: Method, images: Array, classes: Classes) -> HeldOut:
     return prepared.held_out(method, jnp.arange(len(images)), classes)
 
 
-def training_faults(images: Array, classes: Classes) -> Faults:
-    return merged(pixel_faults(images), classes.overflow(), {ONE_PERSON: classes.num_filled < 2})
-
-
 @functools.partial(jax.jit, static_argnames="people")
 def _scores(
     method: Method, images: Array, labels: Array, people: int
@@ -74,4 +70,4 @@ def _scores(
     held_out = hold_out(method, images, classes)
     scores, truth = held_out(method), held_out.truth
     faults = {NOTHING_TO_HOLD_OUT: (truth == ABSENT).all(), NOT_A_NUMBER: ~jnp.isfinite(scores)}
-    return (scores, truth), merged(training_faults(images, classes), faults)
+    return (scores, truth), merged(pixel_faults(images), classes.faults(), faults)

@@ -14,8 +14,8 @@ from jaxtyping import Array, Float
 from jaxface.checks import Faults, checked, is_traced, merged, require
 from jaxface.core.classes import Classes, classes_of
 from jaxface.core.leaves import scale_flags
-from jaxface.faces import Faces, check_faces
-from jaxface.losses import NOTHING_TO_HOLD_OUT, cross_entropy, hold_out, training_faults
+from jaxface.faces import Faces, check_faces, pixel_faults
+from jaxface.losses import NOTHING_TO_HOLD_OUT, cross_entropy, hold_out
 from jaxface.memory import run_if_it_fits
 from jaxface.parts.method import Method, check_method
 from jaxface.pipeline.held_out import HeldOut
@@ -166,4 +166,4 @@ def warn_if_flat(history: Array) -> None:
 def _tune(method: Method, faces: Faces, plan: Plan) -> tuple[tuple[Method, History], Faults]:
     classes = classes_of(faces.labels, faces.num_people)
     tuned, history, faults = plan.run(method, faces, classes)
-    return (tuned, history), merged(training_faults(faces.images, classes), faults)
+    return (tuned, history), merged(pixel_faults(faces.images), classes.faults(), faults)

@@ -108,3 +108,14 @@ def test_two_overlapping_people_are_not_matched_by_sign_alone():
     faces = jf.Faces(np.random.default_rng(0).normal(size=(200, 3)) + 1.5 * labels[:, None], labels)
     splits = jf.per_class_splits(jax.random.key(0), faces, 50, 20)
     assert jf.evaluate(methods.ridge_lda(), faces, splits).accuracy.min() > 0.7
+
+
+def test_one_person_is_an_error_for_unsupervised_methods_too(train):
+    with pytest.raises(jf.InputError, match="only one person"):
+        jf.fit(methods.eigenfaces(), train[:3])
+
+
+def test_half_precision_vectors_are_widened(train):
+    vectors = np.asarray(train.images).reshape(len(train), -1).astype(np.float16)
+    model = jf.fit(methods.nlda(), jf.Faces(vectors, train.labels), calibrate=False)
+    np.testing.assert_array_equal(jf.predict(model, vectors), train.labels)

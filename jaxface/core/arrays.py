@@ -24,6 +24,11 @@ def matmul(left: Inexact[Array, "... m k"], right: Inexact[Array, "... k n"]) ->
     return jnp.matmul(left, right, precision=None if jax.default_backend() == "cpu" else "highest")
 
 
+def as_inexact(values: Num[Array, "..."]) -> Inexact[Array, "..."]:
+    """Real or complex, in at least the default precision."""
+    return values.astype(jnp.promote_types(values.dtype, jnp.result_type(float)))
+
+
 def adjoint(matrix: Inexact[Array, "... m n"]) -> Inexact[Array, "... n m"]:
     """The conjugate transpose."""
     return matrix.mT.conj()

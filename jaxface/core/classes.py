@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
-from jaxface.checks import Faults
+from jaxface.checks import Faults, merged
 from jaxface.core.arrays import matmul
 
 ABSENT = -1
@@ -65,9 +65,11 @@ class Classes(eqx.Module):
         """The classes of rows that hold several neighbouring copies of each image."""
         return Classes(self.index.repeat(copies), self.counts * copies)
 
-    def overflow(self) -> Faults:
-        message = "The labels hold more people than num_people allows. Raise it or leave it out."
-        return {message: self.index.max() >= len(self)}
+    def faults(self) -> Faults:
+        """What makes these classes unfit to train on."""
+        overflow = "The labels hold more people than num_people allows. Raise it or leave it out."
+        alone = "The training images show only one person. Add images of at least one other."
+        return merged({overflow: self.index.max() >= len(self), alone: self.num_filled < 2})
 
 
 def classes_of(labels: Int[Array, " rows"], num_classes: int) -> Classes:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact, Int
 
 from jaxface.checks import require
-from jaxface.core.arrays import map_chunks, matmul, safe_power, squared
+from jaxface.core.arrays import as_inexact, map_chunks, matmul, safe_power, squared
 
 Metric = Literal["l2", "l1", "cosine", "mahalanobis-cosine"]
 Probes = Inexact[Array, "probes features"]
@@ -82,7 +82,7 @@ def pairwise_distances(
         f"Codes of shapes {probes.shape} and {gallery.shape} cannot be compared. "
         "Pass two (codes, features) arrays with the same features.",
     )
-    probes, gallery = probes * 1.0, gallery * 1.0
+    probes, gallery = as_inexact(probes), as_inexact(gallery)
     if metric == "l2":  # far from the origin, expanding the square would cancel every digit
         probes, gallery = probes - gallery[0], gallery - gallery[0]
     if metric == "mahalanobis-cosine":

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Inexact, Int, Num
 
-from jaxface.core.arrays import safe_power, squared
+from jaxface.core.arrays import as_inexact, safe_power, squared
 from jaxface.core.preprocess import unit_range
 from jaxface.parts.features import Features, require_images
 from jaxface.parts.method import Method
@@ -58,13 +58,13 @@ def extract(
         require_images(images, "preprocessing and symmetry")
     raw = features.takes_integers and images.dtype.kind in "iu" and images.ndim == 3 and not altered
     if not raw:
-        images = unit_range(images) if images.ndim == 3 else images * 1.0
+        images = unit_range(images) if images.ndim == 3 else as_inexact(images)
     for step in preprocess:
         images = step(images)
     if copies != (None,):
         versions = [TRANSFORMS[copy](images) if copy else images for copy in copies]
         images = jnp.stack(versions, 1).reshape(-1, *images.shape[1:])
-    views = [view if raw else view * 1.0 for view in jax.tree.leaves(features(images))]
+    views = [view if raw else as_inexact(view) for view in jax.tree.leaves(features(images))]
     return tuple(view.reshape(len(view), math.prod(view.shape[1:-1]), -1) for view in views)
 
 

@@ -44,7 +44,8 @@ class HeldOut(eqx.Module):
 
     def __call__(self, method: Method) -> Float[Array, "images people"]:
         """Each image's score for each person, with the image and its copies left out."""
-        return join_people(method, each_weighting(self._scores, method))
+        scores = join_people(method, each_weighting(self._scores, method))
+        return jnp.where(self.classes.counts > 0, scores, -1)  # spare classes must not compete
 
     def _scores(self, method: Method) -> Float[Array, "images columns"]:
         targets, subspace = self.classes.indicators(), method.subspace

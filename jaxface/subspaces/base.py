@@ -10,14 +10,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Inexact, Int
 
 from jaxface.checks import Faults, checked, merged, require
-from jaxface.core.arrays import adjoint, gram, matmul, squared, unit_length
+from jaxface.core.arrays import adjoint, as_inexact, gram, matmul, squared, unit_length
 from jaxface.core.classes import Classes, classes_of
 from jaxface.core.derivatives import resolution
 from jaxface.core.scatter import scatter_of
 from jaxface.core.spans import Directions, GramSpan, ScatterSpan, Span
 from jaxface.faces import Faces
 
-ONE_PERSON = "The training images show only one person. Add images of at least one other."
 IDENTICAL = "The training images all have the same features. Check that they are not all blank."
 NOT_A_NUMBER = (
     "The fit gave NaN or infinite values. Check the images, and the method's weights and "
@@ -40,7 +39,7 @@ class Subspace(eqx.Module):
     def directions(self, span: Span) -> Directions: ...
 
     def faults(self, span: Span) -> Faults:
-        return {ONE_PERSON: span.classes.num_filled < 2}
+        return span.classes.faults()
 
 
 class Projection(eqx.Module):
@@ -89,7 +88,7 @@ def _solve(subspace: Subspace, span: Span) -> tuple[Directions, Faults]:
     directions = subspace.directions(span)[:, : subspace.num_features]
     finite = jnp.isfinite(directions).all() & jnp.isfinite(span.total_variance())
     symptoms = {IDENTICAL: span.is_flat(), NOT_A_NUMBER: ~finite}
-    return directions, merged(span.classes.overflow(), subspace.faults(span), symptoms)
+    return directions, merged(subspace.faults(span), symptoms)
 
 
 def _phases(codes: Inexact[Array, "rows k"], present: Bool[Array, " rows"]) -> Inexact[Array, " k"]:
@@ -111,7 +110,7 @@ def labelled_vectors(
     """Check the arguments of the functions on plain arrays."""
     faces = Faces(vectors, labels, num_people=num_classes)
     require(faces.images.ndim == 2, "Pass one vector a row: flatten images with reshape(N, -1).")
-    return faces.images * 1.0, faces.labels, faces.num_people
+    return as_inexact(faces.images), faces.labels, faces.num_people
 
 
 def fit_projection(

@@ -30,7 +30,7 @@ class PCA(Subspace):
         return axes * (jnp.arange(axes.shape[1]) < self.share * span.classes.num_rows)
 
     def faults(self, span: Span) -> Faults:
-        return {}
+        return {}  # one class is enough
 
 
 def pca(
