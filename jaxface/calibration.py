@@ -97,12 +97,13 @@ def thresholds_from(distances: Float[Array, "2 ..."]) -> Thresholds:
         count = jnp.isfinite(values).sum()
         nearest = jnp.maximum(jnp.sort(values), 1e-30)
         tail = jnp.clip(count // 10, 1, TAIL)
-        # Hill's estimate of κ in P(distance < t) ∝ t^κ, the form that every lower tail tends to.
-        # A median, since one person filed under two names would swamp a mean.
+        # 1/κ in P(distance < t) ∝ t^κ, from the tail's median: one person filed under two names
+        # would swamp a mean.
         inverse_power = jnp.log(nearest[tail] / nearest[tail // 2]) / np.log(2)
         ranks = RATES * count
         extrapolated = nearest[tail] * (ranks / (tail + 1)) ** inverse_power
         counted = nearest[jnp.clip(ranks.astype(int) - 1, 0, count - 1)]
         return jnp.where(ranks < tail + 1, extrapolated, counted)
 
-    return jax.vmap(quantiles)(distances.reshape(2, -1))
+    # If the folds could not be fitted, there is no evidence on which to accept anyone.
+    return jnp.nan_to_num(jax.vmap(quantiles)(distances.reshape(2, -1)), posinf=0)

@@ -17,6 +17,7 @@ CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 def available_bytes() -> float:
     """What a job may use: `JAXFACE_MEMORY_GIB`, or else what the device or the machine has free."""
     if chosen := os.environ.get("JAXFACE_MEMORY_GIB"):
+        require(chosen.replace(".", "", 1).isdecimal(), "Set JAXFACE_MEMORY_GIB to a number.")
         return float(chosen) * GIB
     if (device := jax.local_devices()[0].memory_stats()) and "bytes_limit" in device:
         return device["bytes_limit"] - device["bytes_in_use"]

@@ -97,6 +97,7 @@ def weights(method: Method, *, title: str = "", ax: Axes | None = None) -> Figur
     if method.fusion is not None:
         ax.legend()
     ax.set(xlabel="Person" if is_personal(method) else "Band", ylabel="Weight")
+    ax.set_xlim(-1.5, places[-1] + 1.5)
     ax.set_title(plot_label(title))
     return _figure(ax)
 

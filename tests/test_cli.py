@@ -10,6 +10,8 @@ import jaxface as jf
 from jaxface import cli, papers
 from jaxface.cli.options import random_key
 
+pytestmark = pytest.mark.once
+
 NAMES = ["=Ada", "[bold]Bo", "Cy", "Di", "Ed", "7"]
 
 

@@ -14,6 +14,9 @@ METHODS = {name: preset() for name, preset in jf.methods.PRESETS.items()} | {"pe
 METHODS["fused-nlda"] = jf.methods.fused_nlda(features=jf.FaceViews(side=20))
 
 
+# Between them, these use nearly every stage, so they are enough for a second version of JAX.
+WIDE = ("fused-nlda", "glu-lda", "kernel-glu-lda", "symm-nlda-2", "fisherfaces", "df-lda")
+CASES = [name if name in WIDE else pytest.param(name, marks=pytest.mark.once) for name in METHODS]
 RELOAD = """
 import pathlib, numpy as np, jaxface as jf
 for path in pathlib.Path().glob("*.probes.npz"):
@@ -32,7 +35,7 @@ def saved(tmp_path_factory, python):
     assert len(reloaded) == len(list(folder.glob("*.probes.npz")))
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", CASES)
 def test_preset_keeps_the_contract(name, faces, splits, compiles, saved):
     method = METHODS[name]
     assert all(leaf.dtype == np.float32 for leaf in jax.tree.leaves(method))

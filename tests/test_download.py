@@ -11,6 +11,8 @@ from jaxface.checks import InputError
 from jaxface.io.download import DATASETS, Dataset
 from jaxface.io.load import load_collection, load_faces
 
+pytestmark = pytest.mark.once
+
 PIXELS = bytes(range(16))
 
 

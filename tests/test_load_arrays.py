@@ -12,6 +12,8 @@ from jaxface.checks import InputError
 from jaxface.io.load import load_collection, load_faces
 from jaxface.io.npz import read_npz
 
+pytestmark = pytest.mark.once
+
 
 def face_like(count, height, width):
     """Smooth images that are symmetric from left to right."""

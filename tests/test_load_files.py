@@ -19,6 +19,8 @@ from jaxface.io import batches
 from jaxface.io.images import decode
 from jaxface.io.load import load_collection, load_faces
 
+pytestmark = pytest.mark.once
+
 PIXELS = np.random.default_rng(0).integers(0, 256, (8, 12, 10), np.uint8)
 GREY = PIXELS[0]
 COLOUR = np.moveaxis(PIXELS[:3], 0, -1)

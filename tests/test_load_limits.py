@@ -21,6 +21,8 @@ from jaxface.checks import InputError
 from jaxface.io import images, limits
 from jaxface.io.load import load_faces
 
+pytestmark = pytest.mark.once
+
 CAPPED = """
 import resource, sys, psutil, h5py, scipy.io
 from jaxface.io.load import InputError, load_collection

@@ -11,6 +11,8 @@ from jaxface.checks import InputError
 from jaxface.io.download import DATASETS
 from jaxface.io.load import load_collection, load_faces
 
+pytestmark = pytest.mark.once
+
 
 def test_orl_is_in_natural_order(real_data):
     collection = load_collection(real_data / "orl")

@@ -10,6 +10,8 @@ from jaxface.checks import InputError
 from jaxface.core import preprocess
 from jaxface.io.load import load_collection, load_faces
 
+pytestmark = pytest.mark.once
+
 NOISE = np.random.default_rng(0).normal(size=(2, 80, 70))
 IMAGES = np.clip(128 + 500 * gaussian_filter(NOISE, (0, 4, 4)), 0, 255).astype(np.uint8)
 EYES = "path,person,left_eye_x,left_eye_y,right_eye_x,right_eye_y\n"

@@ -1,5 +1,6 @@
 """The nearest jobs in OpenCV and scikit-learn, written as a careful user would."""
 
+import warnings
 from typing import Any
 
 import cv2
@@ -13,6 +14,9 @@ from sklearn.pipeline import make_pipeline
 import jaxface as jf
 from bench import peer
 from jaxface.core.gabor import default_stride
+
+# A gallery of one image a person looks like regression to scikit-learn.
+warnings.filterwarnings("ignore", "The number of unique classes")
 
 
 def vectors(images: np.ndarray, gabor: bool = False) -> np.ndarray:
