@@ -16,7 +16,7 @@ from jaxface.devices import map_devices
 from jaxface.evaluation import Job, Report, plan_job, score_splits
 from jaxface.faces import Faces
 from jaxface.memory import run_if_it_fits
-from jaxface.parts.features import Features
+from jaxface.parts.features import Features, Gabor, Pixels
 from jaxface.parts.method import Method
 from jaxface.parts.symmetry import Copies, Symmetry
 from jaxface.pipeline.description import Views, assembled, extract, extractors
@@ -26,7 +26,7 @@ from jaxface.splits import Splits
 from jaxface.tuning import Tuning, leaf_numbers, warn_if_flat
 
 Progress = Callable[[int, int], None]
-HASTY_PAIRS = 5_000_000  # under this, optimising the scoring takes longer than it saves
+HASTY_VALUES = 5_000_000  # under this, optimising a stage takes longer than it saves
 BATCH_SPLITS = 25  # between reports of progress
 
 
@@ -80,7 +80,7 @@ def compare(
         for name, own in methods.items()
     }
     checked(splits, splits.faults(faces.labels))
-    bench, reports, seconds = _Bench(faces, splits, run_once), {}, {}
+    bench, reports, seconds = _Bench(faces, splits, run_once and not tuned), {}, {}
     for names in _groups(methods, tuned):
         start, batches = time.perf_counter(), []
         for done, batch in bench.run([methods[name] for name in names], jobs[names[0]]):
@@ -120,7 +120,7 @@ class _Bench:
 
     def __init__(self, faces: Faces, splits: Splits, run_once: bool):
         self.faces, self.splits = faces, splits
-        self.hasty = run_once and splits.train.size * len(faces) < HASTY_PAIRS
+        self.hasty = run_once and splits.train.size * len(faces) < HASTY_VALUES
         self.features: list[tuple[Any, Views]] = []
 
     def run(self, group: list[Method], job: Job) -> Iterator[tuple[int, list[Report]]]:
@@ -134,10 +134,11 @@ class _Bench:
             largest = max(group, key=lambda own: len(own.symmetry.training_sets[0]))
             prepared = self._call(_prepare, largest, views, self.splits.train[0], copies=copies)
         size = -(-total // -(-total // BATCH_SPLITS))
-        score = _score_hastily if self.hasty and job.plan is None else _score
         for start in range(0, total, size):
             batch = self.splits[np.arange(start, start + size) % total]
-            results = self._call(score, method, variants, prepared, self.faces, batch, job=job)
+            results = self._call(
+                score_splits, method, variants, prepared, self.faces, batch, job=job
+            )
             yield min(start + size, total), checked(*results)
 
     def _views(self, features: Features, method: Method, copies: Copies, job: Job) -> Views:
@@ -148,23 +149,27 @@ class _Bench:
             lambda: self._call(_extract, *arguments, copies=copies, mesh=job.mesh),
         )
 
-    def _call(self, program: Any, *arguments: Any, **static: Any) -> Any:
+    def _call(self, stage: Callable[..., Any], *arguments: Any, **static: Any) -> Any:
+        hasty = self.hasty
+        if stage is _extract:  # only features that are mostly matrix products stay fast
+            features, preprocess, images = arguments
+            simple = isinstance(features, Gabor | Pixels) and not preprocess
+            hasty = hasty and simple and images.size < HASTY_VALUES
+        program = _compiled(stage, tuple(static), hasty)
         return run_if_it_fits(program, self.faces.images, *arguments, **static)
 
 
-@functools.partial(jax.jit, static_argnames=("copies", "mesh"))
 def _extract(
     features: Features, preprocess: Any, images: jax.Array, copies: Copies, mesh: Mesh | None
 ) -> Views:
     return map_devices(lambda share: extract(features, preprocess, share, copies), images, mesh)
 
 
-@functools.partial(jax.jit, static_argnames="copies")
 def _prepare(method: Method, views: list[Views], anchor: jax.Array, copies: Copies) -> Prepared:
     return prepare(method, assembled(method, views), copies, anchor)
 
 
-_score = jax.jit(score_splits, static_argnames="job")
-_score_hastily = jax.jit(
-    score_splits, static_argnames="job", compiler_options={"xla_backend_optimization_level": 0}
-)
+@functools.cache
+def _compiled(stage: Callable[..., Any], static: tuple[str, ...], hasty: bool) -> Any:
+    options = {"xla_backend_optimization_level": 0} if hasty else None
+    return jax.jit(stage, static_argnames=static, compiler_options=options)

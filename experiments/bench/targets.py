@@ -81,8 +81,10 @@ def probes(orl: Orl) -> Rows:
     other = peers.opencv_model(orl.images[train], orl.labels[train], lda=True)
     one = {"OpenCV": peer_time(lambda: other.predict(images[0]))}
     yield row("`predict`, one probe", measure(lambda: jf.predict(model, images[0])), one)
-    many = {"OpenCV": peer_time(lambda: [other.predict(image) for image in images])}
-    yield row("`predict`, 200 probes", measure(lambda: jf.predict(model, images)), many)
+    for batch in (images, np.tile(images, (5, 1, 1))):
+        many = {"OpenCV": peer_time(lambda batch=batch: [other.predict(image) for image in batch])}
+        ours = measure(functools.partial(jf.predict, model, batch))
+        yield row(f"`predict`, {len(batch):,} probes", ours, many)
 
 
 def process(orl: Orl) -> Rows:

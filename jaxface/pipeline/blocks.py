@@ -138,7 +138,8 @@ def codes_from_blocks(
     def embed(method: Method) -> tuple[Array, Faults]:
         inner = fused_inner(method, blocks, scores, training)
         own = Inner(inner.products[training], inner.sizes[training])
-        head, faults = fit_gram_head(method, own, classes, fused_size(method, blocks, scores))
+        size = fused_size(method, blocks, scores)
+        head, faults = fit_gram_head(method, own, classes, size, signed=False)
         return head(method, inner), faults
 
     codes, faults = each_weighting(embed, method)

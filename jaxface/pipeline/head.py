@@ -67,10 +67,10 @@ def training_gram(
 
 
 def fit_gram_head(
-    method: Method, training: Inner, classes: Classes, dimension: int
+    method: Method, training: Inner, classes: Classes, dimension: int, signed: bool
 ) -> tuple[GramHead, Faults]:
     centring, products, size = training_gram(method, training, classes, dimension)
-    projection, faults = fit_gram(method.subspace, products, classes, size)
+    projection, faults = fit_gram(method.subspace, products, classes, size, signed)
     return GramHead(centring, for_metric(method, projection, products, classes)), faults
 
 

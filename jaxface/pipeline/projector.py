@@ -62,7 +62,7 @@ def fit_projector(method: Method, rows: Description, classes: Classes) -> tuple[
         mean = classes.mean(vectors)
         references = vectors - mean
         inner = Inner(gram(references), squared(references).sum(1))
-        head, faults = fit_gram_head(method, inner, classes, vectors.shape[1])
+        head, faults = fit_gram_head(method, inner, classes, vectors.shape[1], signed=True)
         return KernelHead(mean, references, head), faults
 
     head, faults = each_weighting(fit_head, method)

@@ -58,13 +58,22 @@ class Projection(eqx.Module):
 
 
 def fit_gram(
-    subspace: Subspace, products: Inexact[Array, "rows rows"], classes: Classes, dimension: float
+    subspace: Subspace,
+    products: Inexact[Array, "rows rows"],
+    classes: Classes,
+    dimension: float,
+    signed: bool = True,
 ) -> tuple[Projection, Faults]:
-    """Fit to inner products. The projection takes a vector's products with the training rows."""
+    """Fit to inner products. The projection takes a vector's products with the training rows.
+
+    Args:
+        signed: Apply the sign rule. Codes that only serve for distances can do without.
+    """
     span = GramSpan(products, classes, dimension)
     directions, faults = _solve(subspace, span)
     directions = classes.centred(directions)
-    directions *= _phases(matmul(span.gram, directions), classes.present)
+    if signed:
+        directions *= _phases(matmul(span.gram, directions), classes.present)
     return Projection(classes.mean(products), directions), faults
 
 
