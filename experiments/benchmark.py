@@ -37,6 +37,8 @@ def main(*sections: str, orl: str | None = None, method: list[str] | None = None
     device = jax.devices()[0].device_kind
     versions = f"Python {platform.python_version()}, JAX {jax.__version__}"
     print(f"{versions}, {device}, {os.cpu_count()} cores")
+    # These come first, since a new process inherits the peak memory of the one that starts it.
+    show(scale.HEADER, scale.scale([name for name in scale.JOBS if name in chosen]))
     show(
         timing.HEADER,
         (row for name in TARGETS if name in chosen for row in getattr(targets, name)(data())),
@@ -46,7 +48,6 @@ def main(*sections: str, orl: str | None = None, method: list[str] | None = None
     for size in presets.SIZES:
         if size in chosen:
             show(presets.HEADER, presets.presets(size, method or list(jf.methods.PRESETS)))
-    show(scale.HEADER, scale.scale([name for name in scale.JOBS if name in chosen]))
 
 
 def show(header: list[str], rows: Iterable[list[str]]) -> None:
