@@ -36,6 +36,45 @@ def gabor_vectors(images, stride, magnitude=True):
     return unit(bands.reshape(len(images), -1))
 
 
+def left_views(image, sigma=3.5, scales=6):
+    """The left half of each view of `FaceViews`, as (bands, points), for one working image."""
+    padded = np.pad((image + 1 / 255) ** 0.3, 15, "edge")
+    kernels = [
+        [gabor_kernel(np.pi / 2 / 2 ** (v / 2), np.pi * u / 8, sigma, 60) for u in range(8)]
+        for v in range(scales)
+    ]
+    z = np.array([[signal.fftconvolve(padded, k, "same") for k in own] for own in kernels])
+    z = z[..., 16:-15:3, 16:-15:3]
+    size, root = np.abs(z), np.abs(z) ** 0.5
+
+    def pooled(bands):
+        for axis, width, step in ((2, 1.6, 2), (3, 4.0, 3)):
+            at = np.arange(bands.shape[axis])
+            weights = np.exp(-((at[1::step, None] - at) ** 2) / (2 * width**2))
+            weights /= weights.sum(1, keepdims=True)
+            bands = np.moveaxis(np.tensordot(weights, bands, (1, axis)), 0, axis)
+        return bands
+
+    def rectified(a, b):
+        return pooled(np.maximum(np.concatenate([a, -a, b, -b], 1), 0))
+
+    def floor(bands, share):
+        return share * bands.mean((1, 2, 3), keepdims=True) + 1e-6
+
+    down, across = (2 * np.gradient(root, axis=axis)[..., 1:-1, 1:-1] for axis in (2, 3))
+    tones = np.exp(-((9 * image[1::3, 1::3] - np.arange(10)[:, None, None]) ** 2))
+    views = [
+        np.sqrt(rectified(z.real, z.imag) + 1e-6),
+        rectified(down, across),
+        pooled(root),
+        root / (root.mean(1, keepdims=True) + floor(root, 0.1)),
+        np.concatenate([part / (size + floor(size, 0.2)) for part in (z.real, z.imag)], 1),
+        np.sqrt(pooled(tones[None]) + 1e-6),
+    ]
+    views = [view[..., : -(-view.shape[3] // 2)].reshape(len(view), -1) for view in views]
+    return [unit(view - view.mean(1, keepdims=True)) / np.sqrt(len(view)) for view in views]
+
+
 def unit(x):
     return x / np.linalg.norm(x, axis=1, keepdims=True)
 

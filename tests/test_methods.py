@@ -162,6 +162,17 @@ def test_symmetric_features_equal_mirrored_training_images(data):
     np.testing.assert_allclose(symmetric, symm_1(data, "mirror"), atol=1e-8)
 
 
+@pytest.mark.parametrize("shape", [(25, 27), (33, 36)])
+def test_face_views_are_the_mean_of_an_images_and_its_mirrors(shape):
+    images = np.asarray(jf.synthetic_faces(2, 1, size=shape).images) / 255
+    features = jf.FaceViews(side=round(np.sqrt(images[0].size)))  # so that nothing is resampled
+    found = jax.jit(lambda x: features(x))(images)
+    for number, image in enumerate(images):
+        halves = zip(ref.left_views(image), ref.left_views(image[:, ::-1]), strict=True)
+        for view, (left, right) in zip(found, halves, strict=True):
+            np.testing.assert_allclose(view[number], (left + right) / 2, atol=1e-4)
+
+
 def test_fused_nlda_is_ridge_nlda_of_mirror_blind_views(data, faces, train, probes):
     method, images = methods.fused_nlda(ridge=0.01, whiten=0.6), np.asarray(faces.images) / 255
     model, views = (

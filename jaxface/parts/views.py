@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxface.core.arrays import safe_power, standardize
-from jaxface.core.gabor import Bands, GaborBank, GaborFilters, gabor_bank, map_images
+from jaxface.core.arrays import map_chunks, safe_power, standardize
+from jaxface.core.gabor import Bands, GaborBank, GaborFilters, gabor_bank
 from jaxface.core.leaves import as_scale
 from jaxface.core.preprocess import blur_matrix
 from jaxface.parts.features import BAND_FLOOR, Features, Images, require_images
@@ -24,6 +24,11 @@ POOLED_STRIDES = (2, 3)  # in samples
 TONES = 10
 BLACK = 1 / 255  # keeps the gamma curve's slope finite
 TINY = 1e-6
+CHUNK_IMAGES = 16  # so that the bands stay in cache
+
+Halves = Float[Array, "2 scales orientations rows left_columns images"]
+"""The left half of some bands, and that of the bands which the mirrored images would give."""
+Sign = int | np.ndarray
 
 
 class FaceViews(Features):
@@ -57,42 +62,41 @@ class FaceViews(Features):
 
     def __call__(self, images: Images) -> tuple[Float[Array, "images bands points"], ...]:
         require_images(images, "these features")
-        zoom = self.side / math.sqrt(math.prod(images.shape[1:]))
-        shape = tuple(max(round(length * zoom), 4 * STRIDE) for length in images.shape[1:])
+        height, width = np.array(images.shape[1:]) * self.side / math.sqrt(images[0].size)
+        # A whole number of strides puts the columns where their mirror images are.
+        shape = max(round(height), 4 * STRIDE), max(round(width / STRIDE), 4) * STRIDE
         points = (BORDER + np.arange(STRIDE // 2, length, STRIDE) for length in shape)
         filters = GaborFilters(self.bank, tuple(length + 2 * BORDER for length in shape), *points)
 
         def describe(chunk: Images) -> tuple[Array, ...]:
-            views = self._views(filters, jnp.concatenate([chunk, chunk[:, :, ::-1]]))
-            both = (view.reshape(len(view), -1, 2, len(chunk)).mean(2) for view in views)
-            return tuple(view.transpose(2, 0, 1) / math.sqrt(view[..., 0].size) for view in both)
+            return tuple(map(_averaged, self._views(filters, _resampled(chunk, shape))))
 
-        return map_images(describe, _resampled(images, shape))
+        # A gradient filters each chunk again, which is quicker than keeping all its bands.
+        return map_chunks(jax.checkpoint(describe), images, CHUNK_IMAGES)
 
-    def _views(self, filters: GaborFilters, images: Images) -> list[Bands]:
-        """The left half of each view; the mirrored image supplies the right."""
-        padded = jnp.pad(images, ((0, 0), (BORDER, BORDER), (BORDER, BORDER)), mode="edge")
-        real, imag = filters((padded + BLACK) ** self.gamma)
+    def _views(self, filters: GaborFilters, images: Images) -> list[Halves]:
+        margins = ((0, 0), (BORDER, BORDER), (BORDER, BORDER))
+        real, imag = filters(jnp.pad(safe_power(images + BLACK, self.gamma), margins, "edge"))
         energy = real**2 + imag**2
         size, compressed = safe_power(energy, 0.5), safe_power(energy, self.compression / 2)
         down = compressed[:, :, 2:, 1:-1] - compressed[:, :, :-2, 1:-1]
         across = compressed[:, :, 1:-1, 2:] - compressed[:, :, 1:-1, :-2]
+        shares = compressed / (compressed.mean(1, keepdims=True) + _floor(compressed, 0.1))
+        # A mirror turns the first orientation right round, which conjugates its responses.
+        conjugate = np.where(np.arange(self.bank.orientations), 1, -1)[:, None, None, None]
+        phase = jnp.concatenate([_halves(real), _halves(imag, conjugate)], 2)
         tones = images[:, 1::STRIDE, 1::STRIDE].transpose(1, 2, 0) * (TONES - 1)
-        tones = jnp.exp(-((tones - np.arange(TONES)[:, None, None, None]) ** 2))[None]
-        views = [
-            jnp.sqrt(self._pooled_sides(real, imag) + TINY),
-            self._pooled_sides(down, across),
+        tones = jnp.exp(-((tones - np.arange(TONES)[:, None, None, None]) ** 2))
+        return [
+            jnp.sqrt(self._rectified(real, imag, conjugate) + TINY),
+            self._rectified(down, across, -1),
             self._pooled(compressed),
-            _left(compressed)
-            / (_left(compressed).mean(1, keepdims=True) + _floor(compressed, 0.1)),
-            jnp.concatenate(
-                [_left(a) / (_left(size) + _floor(size, 0.2)) for a in (real, imag)], 1
-            ),
-            jnp.sqrt(self._pooled(tones) + TINY),
+            _halves(shares),
+            phase / jnp.tile(_halves(size + _floor(size, 0.2)), (2, 1, 1, 1)),
+            jnp.sqrt(self._pooled(tones[:, None]) + TINY).swapaxes(1, 2),
         ]
-        return [standardize(view, (1, 2, 3), BAND_FLOOR) for view in views]
 
-    def _pooled(self, bands: Bands) -> Bands:
+    def _pooled(self, bands: Bands, sign: Sign = 1) -> Halves:
         rows, columns = (
             blur_matrix(length, sigma)[step // 2 :: step]
             for length, sigma, step in zip(
@@ -100,12 +104,19 @@ class FaceViews(Features):
             )
         )
         left = columns[: -(-len(columns) // 2)]
-        return jnp.einsum("ry,soyxn,cx->sorcn", rows, bands, left, precision="highest")
+        columns = jnp.concatenate([left, left[::-1, ::-1]])
+        # Repeating the small matrix for each band saves transposing the bands.
+        rows = jnp.broadcast_to(rows, (*bands.shape[:2], *rows.shape))
+        shorter = jnp.einsum("sory,soyxn->sorxn", rows, bands, precision="highest")
+        return _halves(jnp.einsum("cx,sorxn->sorcn", columns, shorter, precision="highest"), sign)
 
-    def _pooled_sides(self, first: Bands, second: Bands) -> Bands:
+    def _rectified(self, first: Bands, second: Bands, sign: Sign) -> Halves:
         """The positive and the negative parts, pooled apart so that they cannot cancel."""
-        parts = jnp.concatenate([first, -first, second, -second], 1)
-        return self._pooled(jax.nn.relu(parts))
+        parts = []
+        for bands, own in ((first, 1), (second, sign)):
+            size, value = self._pooled(jnp.abs(bands)), self._pooled(bands, own)
+            parts += [size + value, size - value]
+        return jax.nn.relu(jnp.concatenate(parts, 2)) / 2
 
 
 def _resampled(images: Images, shape: tuple[int, ...]) -> Images:
@@ -116,8 +127,19 @@ def _resampled(images: Images, shape: tuple[int, ...]) -> Images:
     return jax.nn.relu(resized)
 
 
-def _left(bands: Bands) -> Bands:
-    return bands[:, :, :, : -(-bands.shape[3] // 2)]
+def _halves(bands: Bands, sign: Sign = 1) -> Halves:
+    """In a mirror, an angle φ becomes π - φ, and the values change by `sign`."""
+    half = -(-bands.shape[3] // 2)
+    mirrored = sign * jnp.concatenate([bands[:, :1], bands[:, :0:-1]], 1)[:, :, :, ::-1]
+    return jnp.stack([bands[:, :, :, :half], mirrored[:, :, :, :half]])
+
+
+def _averaged(halves: Halves) -> Float[Array, "images bands points"]:
+    """The mean of the halves, each standardised apart, as one may be in shadow."""
+    left, right = standardize(
+        halves.reshape(*halves.shape[:2], -1, halves.shape[-1]), 2, BAND_FLOOR
+    )
+    return jnp.moveaxis(left + right, -1, 0) / (2 * math.sqrt(left[..., 0].size))
 
 
 def _floor(bands: Bands, share: float) -> Array:

@@ -83,4 +83,4 @@ def for_metric(method: Method, projection: Projection, rows: Array, classes: Cla
     # The symmetric inverse root keeps the features in their order.
     root = eigen_axes(covariance, -0.25)
     whitening = matmul(root, adjoint(root))
-    return Projection(projection.mean, matmul(projection.matrix, whitening))
+    return Projection(projection.mean, matmul(whitening.T, projection.matrix))

@@ -46,15 +46,16 @@ class Projection(eqx.Module):
     """The map x → Wᴴ(x - mean). Columns of W beyond the rank of the problem are zero."""
 
     mean: Inexact[Array, " dimension"]
-    matrix: Inexact[Array, "dimension features"]  # the conjugate of W, as vectors are rows
+    matrix: Inexact[Array, "features dimension"]  # Wᴴ, the order that is quickest for one vector
 
     @property
     def basis(self) -> Inexact[Array, "dimension features"]:
         """W, with one direction a column."""
-        return self.matrix.conj()
+        return adjoint(self.matrix)
 
     def __call__(self, vectors: Inexact[Array, "... dimension"]) -> Inexact[Array, "... features"]:
-        return matmul(vectors - self.mean, self.matrix)
+        columns = (vectors - self.mean).reshape(-1, len(self.mean)).T
+        return matmul(self.matrix, columns).T.reshape(*vectors.shape[:-1], -1)
 
 
 def fit_gram(
@@ -74,7 +75,7 @@ def fit_gram(
     directions = classes.centred(directions)
     if signed:
         directions *= _phases(matmul(span.gram, directions), classes.present)
-    return Projection(classes.mean(products), directions), faults
+    return Projection(classes.mean(products), directions.T), faults
 
 
 def fit_vectors(
@@ -85,12 +86,12 @@ def fit_vectors(
     centred = vectors - mean
     if count <= dimension:
         dual, faults = fit_gram(subspace, gram(centred), classes, dimension)
-        return Projection(mean, adjoint(matmul(adjoint(dual.matrix), centred))), faults
+        return Projection(mean, matmul(dual.matrix.conj(), centred).conj()), faults
     rounding = resolution(mean) * squared(mean).sum()
     span = ScatterSpan(classes, dimension, rounding, scatter_of(centred, classes))
     directions, faults = _solve(subspace, span)
     directions *= _phases(matmul(centred, directions), classes.present)
-    return Projection(mean, directions), faults
+    return Projection(mean, directions.T), faults
 
 
 def _solve(subspace: Subspace, span: Span) -> tuple[Directions, Faults]:
