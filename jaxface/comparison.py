@@ -27,6 +27,11 @@ from jaxface.tuning import Tuning, leaf_numbers, warn_if_flat
 
 Progress = Callable[[int, int], None]
 HASTY_VALUES = 5_000_000  # under this, optimising a stage takes longer than it saves
+# The pass splits each sum in two, which makes a tenth more kernels to compile.
+HASTY_OPTIONS = {
+    "xla_backend_optimization_level": 0,
+    "xla_disable_hlo_passes": "tree_reduction_rewriter",
+}
 BATCH_SPLITS = 25  # between reports of progress
 
 
@@ -171,5 +176,4 @@ def _prepare(method: Method, views: list[Views], anchor: jax.Array, copies: Copi
 
 @functools.cache
 def _compiled(stage: Callable[..., Any], static: tuple[str, ...], hasty: bool) -> Any:
-    options = {"xla_backend_optimization_level": 0} if hasty else None
-    return jax.jit(stage, static_argnames=static, compiler_options=options)
+    return jax.jit(stage, static_argnames=static, compiler_options=HASTY_OPTIONS if hasty else None)

@@ -170,13 +170,15 @@ def test_compare_equals_evaluate_and_shares_features(faces):
     )
 
 
-def test_the_paired_test_widens_scipys_for_overlap():
-    gaps = np.random.default_rng(0).normal(0.01, 0.02, 12)
+@pytest.mark.parametrize("count", [2, 3, 12, 1000, 100_000])
+@pytest.mark.parametrize("confidence", [0.5, 0.95, 0.999])
+def test_the_paired_test_widens_scipys_for_overlap(count, confidence):
+    gaps = np.random.default_rng(0).normal(0.1 / np.sqrt(count), 0.02, count)
     plain = stats.ttest_1samp(gaps, 0)
-    expected = (gaps.mean(), *plain.confidence_interval(), plain.pvalue)
-    np.testing.assert_allclose(corrected_estimate(gaps, 0), expected)
-    widened = 2 * stats.t.sf(abs(plain.statistic) / np.sqrt(1 + 12 * 0.5), 11)
-    assert corrected_estimate(gaps, 0.5).p_value == pytest.approx(widened)
+    expected = (gaps.mean(), *plain.confidence_interval(confidence), plain.pvalue)
+    np.testing.assert_allclose(corrected_estimate(gaps, 0, confidence), expected, rtol=1e-4)
+    widened = 2 * stats.t.sf(abs(plain.statistic) / np.sqrt(1 + count * 0.5), count - 1)
+    assert corrected_estimate(gaps, 0.5).p_value == pytest.approx(widened, rel=1e-4)
 
 
 @pytest.mark.parametrize("varied", ["beta", "sigma"])
