@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from jaxface.checks import require
+from jaxface.checks import is_traced, require
 
 GIB = 2**30
 SMALL_IMAGES, SMALL_VALUES = 1000, 10**7  # jobs under both are not worth asking about
@@ -55,5 +55,4 @@ def run_if_it_fits(program: Any, images: Any, *arguments: Any, **static: Any) ->
 
 
 def _abstract(leaf: Any) -> Any:
-    traced = isinstance(leaf, jax.core.Tracer)  # pyright: ignore[reportAttributeAccessIssue]
-    return jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) if traced else leaf
+    return jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) if is_traced(leaf) else leaf

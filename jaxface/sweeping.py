@@ -43,18 +43,19 @@ def sweep(
     """
     values = jax.tree.map(jnp.asarray, values, is_leaf=lambda node: isinstance(node, list))
     require(all(leaf.ndim and len(leaf) for leaf in jax.tree.leaves(values)), "Pass some values.")
-    method, varied = build(jax.tree.map(lambda leaf: leaf[0], values)), _varied(build, values)
+    method = build(jax.tree.map(lambda leaf: leaf[0], values))
     job = plan_job(method, faces, splits, False, curve_points, mesh)
     splits = checked(splits, splits.faults(faces.labels))
-    reuses = not set(varied) & leaf_numbers(method, feature_leaves)
+    features = leaf_numbers(method, feature_leaves)
+    varied = _varied(jax.vmap(build)(values), features)
+    reuses = not set(varied) & features
     arguments = (method, varied, faces, jax.tree.map(jnp.atleast_2d, splits))
     return checked(*run_if_it_fits(_sweep, faces.images, *arguments, job=job, reuses=reuses))
 
 
-def _varied(build: Callable[[Any], Method], values: Any) -> dict[int, jax.Array]:
-    """The leaves that differ between the settings, by their place among the method's leaves."""
-    stacked = enumerate(jax.tree.leaves(jax.vmap(build)(values)))
-    features = leaf_numbers(build(jax.tree.map(lambda leaf: leaf[0], values)), feature_leaves)
+def _varied(methods: Method, features: set[int]) -> dict[int, jax.Array]:
+    """The stacked leaves by their place, less those of the features that all settings share."""
+    stacked = enumerate(jax.tree.leaves(methods))
     varied = {n: leaf for n, leaf in stacked if n not in features or (leaf != leaf[0]).any()}
     require(varied, "The values change no leaf of the method. Use jf.compare for other settings.")
     return varied

@@ -1,6 +1,7 @@
 """Small array operations that the equations share."""
 
 import itertools
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -68,6 +69,14 @@ def pad_to(array: Array, length: int, axis: int = 0, fill: float = 0) -> Array:
     return jnp.pad(array, widths, constant_values=fill)
 
 
+def _division(count: int, largest: int) -> tuple[int, int]:
+    """The number and the size of equal chunks that cover `count` with at most a tenth to spare."""
+    steps = math.ceil(count / max(largest, 1))
+    while steps * math.ceil(count / steps) > 1.1 * count:
+        steps += 1
+    return steps, math.ceil(count / steps)
+
+
 def map_chunks(function: Callable[[Any], T], rows: Any, size: int) -> T:
     """Apply a function of a batch to at most `size` rows at a time, to bound its memory.
 
@@ -76,8 +85,7 @@ def map_chunks(function: Callable[[Any], T], rows: Any, size: int) -> T:
     count = len(jax.tree.leaves(rows)[0])
     if count <= size:
         return function(rows)
-    steps = -(-count // max(size, 1))
-    size = -(-count // steps)
+    steps, size = _division(count, size)
 
     def chunk(start: Any) -> Any:
         return jax.tree.map(lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, start, size), rows)
@@ -103,8 +111,7 @@ def sum_chunks(function: Callable[[Any, Array], T], arrays: Any, size: int, axis
     The last chunk overlaps the one before it; `counted` is false for what they share.
     """
     count = jax.tree.leaves(arrays)[0].shape[axis]
-    steps = -(-count // size)
-    size = -(-count // steps)
+    steps, size = _division(count, size)
     if steps == 1:
         return function(arrays, jnp.ones(count, bool))
 

@@ -1,7 +1,7 @@
 """A method: a choice of parts, with nothing fitted yet."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -16,7 +16,6 @@ from jaxface.parts.symmetry import Symmetry
 from jaxface.parts.weighting import Weighting
 from jaxface.subspaces.base import Subspace
 
-Module = TypeVar("Module", bound=eqx.Module)
 STEPS = {
     "equalize": preprocess.equalize_histogram,
     "tan-triggs": preprocess.tan_triggs,

@@ -103,7 +103,7 @@ def fused_inner(method: Method, blocks: Blocks, scores: Scores, training: Rows |
     """The inner products of every fused row with the `training` rows."""
     alpha, beta = weights_of(method)
     spread(alpha, blocks.band_sizes)  # checks the count
-    parts = (blocks.local * alpha[:, None, None] ** 2).sum(1)
+    parts = [_sum_of_bands(alpha**2, part) for part in blocks.local]
     local, weight = parts[0], imaginary_weight(method)
     if len(parts) > 1:
         local = jax.lax.complex(parts[0] + weight**2 * parts[1], weight * parts[2])
@@ -120,6 +120,13 @@ def fused_inner(method: Method, blocks: Blocks, scores: Scores, training: Rows |
     left, right = jnp.concatenate([b, -a], 1), _rows(jnp.concatenate([a, b], 1), training)
     sizes -= 2 * (b * a.conj()).imag.sum(1)
     return Inner(products + 1j * matmul(left, adjoint(right)), sizes)
+
+
+def _sum_of_bands(weights: Float[Array, " bands"], bands: Float[Array, "bands rows rows"]) -> Array:
+    if len(bands) == 1:
+        return weights * bands[0]
+    # XLA differentiates this faster than a weighted sum, or the product the other way round.
+    return matmul(bands.reshape(len(bands), -1).T, weights).reshape(bands.shape[1:])
 
 
 def fused_size(method: Method, blocks: Blocks, scores: Scores) -> int:

@@ -4,7 +4,7 @@ import equinox as eqx
 from jaxtyping import Array, Inexact
 
 from jaxface.checks import Faults
-from jaxface.core.arrays import adjoint, gram, matmul, squared, unit_length
+from jaxface.core.arrays import gram, matmul, squared, unit_length
 from jaxface.core.classes import Classes
 from jaxface.core.fusion import complex_fusion, concatenated_fusion
 from jaxface.parts.method import Method
@@ -26,8 +26,8 @@ class KernelHead(eqx.Module):
 
     def __call__(self, method: Method, vectors: Vectors) -> Inexact[Array, "rows features"]:
         centred = vectors - self.mean
-        inner = Inner(matmul(centred, adjoint(self.references)), squared(centred).sum(1))
-        return self.head(method, inner)
+        products = matmul(centred.conj(), self.references.T).conj()  # copies no references
+        return self.head(method, Inner(products, squared(centred).sum(1)))
 
 
 class Projector(eqx.Module):
