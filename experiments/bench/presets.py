@@ -40,7 +40,7 @@ def presets(size: str, names: list[str]) -> Iterator[list[str]]:
                 lda,
             ),
         }
-        return {verb: peer_time(job) for verb, job in jobs.items()}
+        return {verb: min(peer_time(job)) for verb, job in jobs.items()}
 
     for name in names:
         method = jf.methods.by_name(name)

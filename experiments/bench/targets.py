@@ -2,7 +2,6 @@
 
 import functools
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -15,8 +14,9 @@ from PIL import Image
 
 import jaxface as jf
 from bench import peer, peers
-from bench.timing import Timing, duration, measure, once, peer_time, row
+from bench.timing import PeerTiming, Timing, duration, measure, once, peer_cells, peer_time, row
 from jaxface.core.arrays import gram, matmul
+from jaxface.core.gabor import strided_filters
 
 Rows = Iterator[list[str]]
 KEY = jax.random.key(0)
@@ -33,9 +33,8 @@ class Orl:
         return measure(lambda: jf.evaluate(method, self.faces, self.splits, tune=tune), 3)
 
     @functools.cached_property
-    def peer(self) -> dict[str, float]:
-        job = functools.partial(peer.experiment, self.images, self.labels)
-        return {"peer.py": statistics.median(once(job) for _ in range(3))}
+    def peer(self) -> dict[str, PeerTiming]:
+        return {"peer.py": peer_time(lambda: peer.experiment(self.images, self.labels))}
 
 
 def headline(orl: Orl) -> Rows:
@@ -61,7 +60,7 @@ def baselines(orl: Orl) -> Rows:
             "scikit-learn": peer_time(
                 lambda lda=lda: peers.sklearn_splits(peers.vectors(orl.images), *data, lda)
             ),
-            "OpenCV": once(lambda lda=lda: peers.opencv_splits(orl.images, *data, lda)),
+            "OpenCV": peer_time(lambda lda=lda: peers.opencv_splits(orl.images, *data, lda)),
         }
         for name in names:
             yield row(f"`{name}`, ten ORL splits", orl.evaluation(name), others)
@@ -88,27 +87,25 @@ def probes(orl: Orl) -> Rows:
 
 
 def process(orl: Orl) -> Rows:
-    def run(*arguments: str, cache: str = "") -> float:
-        settings = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
-        command = [sys.executable, *arguments]
-        return once(lambda: subprocess.run(command, env=settings, check=True, capture_output=True))
+    def run(*arguments: str, **settings: str) -> float:
+        command, env = [sys.executable, *arguments], os.environ | settings
+        return once(lambda: subprocess.run(command, env=env, check=True, capture_output=True))
 
-    runs = []
+    runs, job, other = [], ("-m", "jaxface", "evaluate", orl.path), (peer.__file__, orl.path)
     for _ in range(3):
         with tempfile.TemporaryDirectory() as cache:
-            ours = [run("-m", "jaxface", "evaluate", orl.path, cache=cache) for _ in range(2)]
-        runs.append([*ours, run(peer.__file__, orl.path)])
-    first, later, other = np.median(runs, 0)
+            ours = [run(*job, JAX_COMPILATION_CACHE_DIR=cache) for _ in range(2)]
+        runs.append([*ours, run(*other), run(*other, OPENBLAS_NUM_THREADS="1")])
+    first, later, *theirs = np.median(runs, 0)
     for name, seconds in (("first run ever", first), ("later runs", later)):
-        cells = [
+        cells = peer_cells(seconds, {"peer.py": PeerTiming(*theirs)})
+        yield [
+            f"`jaxface evaluate` as a process, {name}",
             duration(seconds),
             "included",
             "",
-            "peer.py",
-            duration(other),
-            f"{other / seconds:.1f}",
+            *cells,
         ]
-        yield [f"`jaxface evaluate` as a process, {name}", *cells]
 
 
 def feret(_: Orl) -> Rows:
@@ -121,7 +118,8 @@ def feret(_: Orl) -> Rows:
     names = ["nlda", "symm-nlda-1", "symm-nlda-2", "symm-nlda-3"]
     methods = {name: jf.methods.by_name(name) for name in names}
     together = measure(lambda: jf.compare(methods, faces, splits, curve_points=1), least=1)
-    yield row("With its three symmetric variants", together, {"scikit-learn, 4 times": 4 * other})
+    four = PeerTiming(4 * other.default, 4 * other.one_thread)
+    yield row("With its three symmetric variants", together, {"scikit-learn, 4 times": four})
 
 
 def loading(_: Orl) -> Rows:
@@ -149,7 +147,7 @@ def stages(orl: Orl) -> Rows:
     features, products = extract().reshape(count, -1), jax.jit(gram)
     pixels = jax.numpy.asarray(peers.vectors(orl.images))
     jobs = {
-        "Gabor features": (extract, 2 * count * 50 * 11 * 112 * (92 + 2 * 14)),
+        "Gabor features": (extract, count * _gabor_operations(orl.images.shape)),
         "Their Gram matrix": (lambda: products(features), 1.5 * count * features.size),
         "The pixels' Gram matrix": (lambda: products(pixels), 1.5 * count * pixels.size),
     }
@@ -161,3 +159,10 @@ def stages(orl: Orl) -> Rows:
     ten = jax.numpy.stack([products(pixels[train]) for train in orl.splits.train])
     seconds = measure(functools.partial(jax.jit(jax.numpy.linalg.eigh), ten)).seconds
     yield ["Ten 200x200 `eigh` (LAPACK)", duration(seconds), "", ""]
+
+
+def _gabor_operations(shape: tuple[int, ...]) -> int:
+    """Those of one image's two matrix products, after the savings from symmetry."""
+    filters = strided_filters(jf.gabor_bank(), shape, None)
+    (rows, height), width = filters.y_waves.shape[-2:], filters.x_waves.shape[-1]
+    return 2 * (filters.x_waves.size // width) * height * (width + 2 * rows)
