@@ -26,24 +26,14 @@ def corrected_estimate(
     the mean is taken as s² (1 / splits + `test_share`), the latter being probes over training
     images. One split says nothing of the spread, and gives an unbounded interval.
     """
+    from scipy.special import stdtr, stdtrit  # slow to import
+
     require(0 < confidence < 1, f"confidence is {confidence}. Pass a fraction such as 0.95.")
     values = np.asarray(values, np.float64)
     mean, freedom = float(values.mean()), len(values) - 1
     if not freedom:
         return Estimate(mean, -np.inf, np.inf, 1.0)
     error = float(np.sqrt(values.var(ddof=1) * (1 / len(values) + test_share)))
-    sizes, tails = _t_tails(freedom)
-    reach = error * float(np.interp(confidence, 1 - tails, sizes))
-    p_value = float(np.interp(abs(mean) / error, sizes, tails)) if error else float(mean == 0)
+    reach = error * float(stdtrit(freedom, (1 + confidence) / 2))
+    p_value = 2 * float(stdtr(freedom, -abs(mean) / error)) if error else float(mean == 0)
     return Estimate(mean, mean - reach, mean + reach, p_value)
-
-
-def _t_tails(freedom: int) -> tuple[Float[np.ndarray, " grid"], Float[np.ndarray, " grid"]]:
-    """Rising t, and P(|T| > t) for Student's T. The angle atan(T / √ν) has density cos^(ν-1).
-
-    Importing SciPy's version would add a tenth to the time of `jaxface evaluate`.
-    """
-    angles = np.linspace(0, min(np.pi / 2, 40 / freedom**0.5), 50_000)
-    density = np.cos((angles[1:] + angles[:-1]) / 2) ** (freedom - 1)
-    tails = density[::-1].cumsum()[::-1]
-    return freedom**0.5 * np.tan(angles), np.append(tails / tails[0], 0)

@@ -176,9 +176,9 @@ def test_the_paired_test_widens_scipys_for_overlap(count, confidence):
     gaps = np.random.default_rng(0).normal(0.1 / np.sqrt(count), 0.02, count)
     plain = stats.ttest_1samp(gaps, 0)
     expected = (gaps.mean(), *plain.confidence_interval(confidence), plain.pvalue)
-    np.testing.assert_allclose(corrected_estimate(gaps, 0, confidence), expected, rtol=1e-4)
+    np.testing.assert_allclose(corrected_estimate(gaps, 0, confidence), expected)
     widened = 2 * stats.t.sf(abs(plain.statistic) / np.sqrt(1 + count * 0.5), count - 1)
-    assert corrected_estimate(gaps, 0.5).p_value == pytest.approx(widened, rel=1e-4)
+    assert corrected_estimate(gaps, 0.5).p_value == pytest.approx(widened)
 
 
 @pytest.mark.parametrize("varied", ["beta", "sigma"])

@@ -62,7 +62,8 @@ class FaceViews(Features):
 
     def __call__(self, images: Images) -> tuple[Float[Array, "images bands points"], ...]:
         require_images(images, "these features")
-        height, width = np.array(images.shape[1:]) * self.side / math.sqrt(images[0].size)
+        size = np.array(images.shape[1:])
+        height, width = size * self.side / math.sqrt(size.prod())
         # A whole number of strides puts the columns where their mirror images are.
         shape = max(round(height), 4 * STRIDE), max(round(width / STRIDE), 4) * STRIDE
         points = (BORDER + np.arange(STRIDE // 2, length, STRIDE) for length in shape)
