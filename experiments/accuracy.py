@@ -10,7 +10,7 @@ import cyclopts
 import jax
 
 import jaxface as jf
-from jaxface.terminal import note, table
+from jaxface.runtime.terminal import note, table
 
 
 def main(

@@ -13,8 +13,8 @@ import jax
 from bench import presets, scale, targets, timing
 
 import jaxface as jf
-from jaxface.checks import require
-from jaxface.terminal import note, table
+from jaxface.runtime.checks import require
+from jaxface.runtime.terminal import note, table
 
 TARGETS = ("headline", "process", "baselines", "tuning", "gabor", "probes", "feret", "loading")
 SECTIONS = (*TARGETS, "stages", *presets.SIZES, *scale.JOBS)

@@ -7,7 +7,7 @@ import cyclopts
 import numpy as np
 
 import jaxface as jf
-from jaxface.terminal import table
+from jaxface.runtime.terminal import table
 
 RATES = (0.01, 0.05, 0.1)
 

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib import pyplot
 
 import jaxface as jf
-from jaxface.terminal import table
+from jaxface.runtime.terminal import table
 
 
 def main(

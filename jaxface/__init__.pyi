@@ -1,52 +1,50 @@
-from . import methods as methods, metrics as metrics, plot as plot
-from .checks import InputError as InputError
-from .comparison import Comparison as Comparison, compare as compare
-from .core import preprocess as preprocess
-from .core.distances import (
-    nearest_neighbor as nearest_neighbor,
-    pairwise_distances as pairwise_distances,
+from . import methods as methods, metrics as metrics, plot as plot, preprocess as preprocess
+from .data.faces import Faces as Faces
+from .data.protocols import (
+    duplicates as duplicates,
+    leave_one_out_splits as leave_one_out_splits,
+    people_splits as people_splits,
+    per_class_splits as per_class_splits,
 )
-from .core.fusion import (
-    complex_fusion as complex_fusion,
-    concatenated_fusion as concatenated_fusion,
-)
-from .core.gabor import (
+from .data.splits import Splits as Splits
+from .data.synthetic import synthetic_faces as synthetic_faces
+from .evaluation.compare import Comparison as Comparison, compare as compare
+from .evaluation.evaluate import Report as Report, evaluate as evaluate
+from .evaluation.sweep import sweep as sweep
+from .features.base import Features as Features, Gabor as Gabor, Pixels as Pixels
+from .features.symmetry import Symmetry as Symmetry
+from .features.views import FaceViews as FaceViews
+from .features.wavelets import (
     GaborBank as GaborBank,
     gabor_bank as gabor_bank,
     gabor_kernels as gabor_kernels,
     gabor_transform as gabor_transform,
     normalize_bands as normalize_bands,
 )
-from .devices import device_mesh as device_mesh
-from .enrollment import calibrate as calibrate, enroll as enroll, remove as remove
-from .evaluation import Report as Report, evaluate as evaluate
-from .faces import Faces as Faces
-from .fitting import fit as fit
-from .io.load import load_collection as load_collection, load_faces as load_faces
-from .io.models import load_model as load_model, save_model as save_model
-from .io.scores import save_scores as save_scores
-from .io.splits import load_splits as load_splits, save_splits as save_splits
-from .losses import cross_entropy as cross_entropy, held_out_scores as held_out_scores, loss as loss
-from .model import Model as Model
-from .parts.features import Features as Features, Gabor as Gabor, Pixels as Pixels
-from .parts.fusion import Fusion as Fusion
-from .parts.kernels import RBF as RBF, Kernel as Kernel, Polynomial as Polynomial
-from .parts.method import Method as Method
-from .parts.symmetry import Symmetry as Symmetry
-from .parts.views import FaceViews as FaceViews
-from .parts.weighting import (
+from .fusion.branches import Fusion as Fusion
+from .fusion.equations import (
+    complex_fusion as complex_fusion,
+    concatenated_fusion as concatenated_fusion,
+)
+from .fusion.weighting import (
     BandWeights as BandWeights,
     PersonWeights as PersonWeights,
     ScalarWeights as ScalarWeights,
     ViewWeights as ViewWeights,
 )
-from .protocols import (
-    duplicates as duplicates,
-    leave_one_out_splits as leave_one_out_splits,
-    people_splits as people_splits,
-    per_class_splits as per_class_splits,
+from .io.load import load_collection as load_collection, load_faces as load_faces
+from .io.models import load_model as load_model, save_model as save_model
+from .io.scores import save_scores as save_scores
+from .io.splits import load_splits as load_splits, save_splits as save_splits
+from .matching.distances import (
+    nearest_neighbor as nearest_neighbor,
+    pairwise_distances as pairwise_distances,
 )
-from .recognition import (
+from .pipeline.method import Method as Method
+from .recognition.enroll import calibrate as calibrate, enroll as enroll, remove as remove
+from .recognition.fit import fit as fit
+from .recognition.model import Model as Model
+from .recognition.verbs import (
     UNKNOWN as UNKNOWN,
     Identification as Identification,
     Verification as Verification,
@@ -56,7 +54,9 @@ from .recognition import (
     score as score,
     verify as verify,
 )
-from .splits import Splits as Splits
+from .runtime.checks import InputError as InputError
+from .runtime.devices import device_mesh as device_mesh
+from .runtime.terminal import progress_bar as progress_bar
 from .subspaces.base import (
     Projection as Projection,
     Subspace as Subspace,
@@ -64,13 +64,16 @@ from .subspaces.base import (
 )
 from .subspaces.direct import DirectLDA as DirectLDA, FractionalLDA as FractionalLDA
 from .subspaces.fisher import FisherLDA as FisherLDA, fisher_lda as fisher_lda
+from .subspaces.kernels import RBF as RBF, Kernel as Kernel, Polynomial as Polynomial
 from .subspaces.null_space import NullSpaceLDA as NullSpaceLDA, null_space_lda as null_space_lda
 from .subspaces.principal import PCA as PCA, pca as pca
 from .subspaces.statistics import (
     common_vectors as common_vectors,
     scatter_matrices as scatter_matrices,
 )
-from .sweeping import sweep as sweep
-from .synthetic import synthetic_faces as synthetic_faces
-from .terminal import progress_bar as progress_bar
-from .tuning import Tuning as Tuning, tune as tune
+from .tuning.loss import (
+    cross_entropy as cross_entropy,
+    held_out_scores as held_out_scores,
+    loss as loss,
+)
+from .tuning.tune import Tuning as Tuning, tune as tune

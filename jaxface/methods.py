@@ -8,19 +8,19 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, Literal, TypedDict, Unpack
 
-from jaxface.checks import require
-from jaxface.core.distances import Metric
-from jaxface.core.leaves import Scale
-from jaxface.parts.features import Gabor
-from jaxface.parts.fusion import Fusion, FusionMode
-from jaxface.parts.kernels import RBF, Kernel
-from jaxface.parts.method import Method
-from jaxface.parts.symmetry import Symmetry, Transform
-from jaxface.parts.views import FaceViews
-from jaxface.parts.weighting import ScalarWeights, ViewWeights, Weighting
+from jaxface.features.base import Gabor
+from jaxface.features.symmetry import Symmetry, Transform
+from jaxface.features.views import FaceViews
+from jaxface.fusion.branches import Fusion, FusionMode
+from jaxface.fusion.weighting import ScalarWeights, ViewWeights, Weighting
+from jaxface.matching.distances import Metric
+from jaxface.pipeline.method import Method
+from jaxface.runtime.checks import require
+from jaxface.runtime.leaves import Scale
 from jaxface.subspaces.base import Subspace
 from jaxface.subspaces.direct import DirectLDA, FractionalLDA
 from jaxface.subspaces.fisher import FisherLDA
+from jaxface.subspaces.kernels import RBF, Kernel
 from jaxface.subspaces.null_space import NullSpaceLDA
 from jaxface.subspaces.principal import PCA
 

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxface.checks import Faults, checked, merged, require
+from jaxface.runtime.checks import Faults, checked, merged, require
 
 __all__ = [
     "Roc",

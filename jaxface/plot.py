@@ -11,21 +11,21 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from jaxface.checks import require
-from jaxface.core.classes import ABSENT
-from jaxface.core.gabor import GaborBank, gabor_bank, gabor_kernels
-from jaxface.core.preprocess import unit_range
-from jaxface.evaluation import Report
-from jaxface.faces import Faces
+from jaxface.data.classes import ABSENT
+from jaxface.data.faces import Faces
+from jaxface.evaluation.evaluate import Report
+from jaxface.features.base import Pixels, require_images
+from jaxface.features.views import VIEW_NAMES, FaceViews
+from jaxface.features.wavelets import GaborBank, gabor_bank, gabor_kernels
+from jaxface.fusion.weighting import ViewWeights
 from jaxface.metrics import Roc
-from jaxface.model import Model
-from jaxface.parts.features import Pixels, require_images
-from jaxface.parts.method import Method
-from jaxface.parts.views import VIEW_NAMES, FaceViews
-from jaxface.parts.weighting import ViewWeights
+from jaxface.pipeline.method import Method
 from jaxface.pipeline.weights import is_personal
+from jaxface.preprocess import unit_range
+from jaxface.recognition.model import Model
+from jaxface.runtime.checks import require
+from jaxface.runtime.text import plot_label
 from jaxface.subspaces.base import Projection
-from jaxface.text import plot_label
 
 Lines = Mapping[str, tuple[Any, Any]]
 MARKERS = "os^vDPX*"

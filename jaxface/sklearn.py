@@ -9,13 +9,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from jaxface import methods, tuning
-from jaxface.checks import require
-from jaxface.faces import Faces
-from jaxface.fitting import fit
-from jaxface.model import Model
-from jaxface.parts.method import Method
-from jaxface.recognition import embed, predict, score
+from jaxface import methods
+from jaxface.data.faces import Faces
+from jaxface.pipeline.method import Method
+from jaxface.recognition.fit import fit
+from jaxface.recognition.model import Model
+from jaxface.recognition.verbs import embed, predict, score
+from jaxface.runtime.checks import require
+from jaxface.tuning import tune as tuning
 
 
 class _FaceEstimator(BaseEstimator):

@@ -7,8 +7,9 @@ import pytest
 from PIL import Image
 
 import jaxface as jf
-from jaxface import cli, papers
+from jaxface import cli
 from jaxface.cli.options import random_key
+from jaxface.evaluation import papers
 
 pytestmark = pytest.mark.once
 

@@ -7,9 +7,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from jaxface.checks import InputError
 from jaxface.io.download import DATASETS, Dataset
 from jaxface.io.load import load_collection, load_faces
+from jaxface.runtime.checks import InputError
 
 pytestmark = pytest.mark.once
 

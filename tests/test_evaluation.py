@@ -8,9 +8,10 @@ from hypothesis import given, strategies as st
 from scipy import stats
 
 import jaxface as jf
-from jaxface import evaluation, methods
+from jaxface import methods
+from jaxface.evaluation import evaluate as evaluation
+from jaxface.evaluation.significance import corrected_estimate
 from jaxface.pipeline import trial
-from jaxface.significance import corrected_estimate
 
 KEY = jax.random.key(0)
 

@@ -8,9 +8,9 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import gaussian_filter
 
-from jaxface.checks import InputError
 from jaxface.io.load import load_collection, load_faces
 from jaxface.io.npz import read_npz
+from jaxface.runtime.checks import InputError
 
 pytestmark = pytest.mark.once
 

@@ -14,10 +14,10 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from jaxface.checks import InputError
 from jaxface.io import batches
 from jaxface.io.images import decode
 from jaxface.io.load import load_collection, load_faces
+from jaxface.runtime.checks import InputError
 
 pytestmark = pytest.mark.once
 

@@ -17,9 +17,9 @@ import scipy.io
 import scipy.sparse
 from PIL import Image
 
-from jaxface.checks import InputError
 from jaxface.io import images, limits
 from jaxface.io.load import load_faces
+from jaxface.runtime.checks import InputError
 
 pytestmark = pytest.mark.once
 

@@ -7,9 +7,9 @@ import pytest
 import scipy.io
 from numpy.testing import assert_allclose, assert_array_equal
 
-from jaxface.checks import InputError
 from jaxface.io.download import DATASETS
 from jaxface.io.load import load_collection, load_faces
+from jaxface.runtime.checks import InputError
 
 pytestmark = pytest.mark.once
 

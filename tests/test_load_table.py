@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from jaxface.checks import InputError
-from jaxface.core import preprocess
+from jaxface import preprocess
 from jaxface.io.load import load_collection, load_faces
+from jaxface.runtime.checks import InputError
 
 pytestmark = pytest.mark.once
 

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from jaxface.checks import InputError
-from jaxface.core import preprocess
+from jaxface import preprocess
+from jaxface.runtime.checks import InputError
 
 IMAGES = np.random.default_rng(0).integers(20, 200, (3, 20, 16), np.uint8)
 EYES = np.array([[4.0, 7.0], [12.0, 9.0]])

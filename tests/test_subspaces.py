@@ -9,7 +9,7 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import jaxface as jf
-from jaxface.core.arrays import gram
+from jaxface.linalg.arrays import gram
 
 LABELS = np.repeat([4, 0, 9, 7], [3, 5, 1, 4])
 either_field = pytest.mark.parametrize("imaginary", [False, True], ids=["real", "complex"])

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 import jaxface as jf
 from bench import peer
-from jaxface.core.gabor import default_stride
+from jaxface.features.wavelets import default_stride
 
 # A gallery of one image a person looks like regression to scikit-learn.
 warnings.filterwarnings("ignore", "The number of unique classes")

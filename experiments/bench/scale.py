@@ -10,7 +10,7 @@ import numpy as np
 
 import jaxface as jf
 from bench.timing import Job, duration, once
-from jaxface.model import Gallery
+from jaxface.recognition.model import Gallery
 
 HEADER = ["Job", "A tenth of it", "All of it"]
 KEY = jax.random.key(0)

@@ -15,8 +15,8 @@ from PIL import Image
 import jaxface as jf
 from bench import peer, peers
 from bench.timing import PeerTiming, Timing, duration, measure, once, peer_cells, peer_time, row
-from jaxface.core.arrays import gram, matmul
-from jaxface.core.gabor import strided_filters
+from jaxface.features.wavelets import strided_filters
+from jaxface.linalg.arrays import gram, matmul
 
 Rows = Iterator[list[str]]
 KEY = jax.random.key(0)

@@ -8,7 +8,7 @@ import warnings
 import cyclopts
 import platformdirs
 
-from jaxface.terminal import note
+from jaxface.runtime.terminal import note
 
 COMMANDS = {
     "evaluate": ("evaluate", "Measure methods' accuracy over random splits."),
@@ -47,7 +47,7 @@ def run(arguments: list[str]) -> None:
     except BrokenPipeError:  # as with `| head`
         os._exit(1)
     except (ValueError, OSError, MemoryError) as error:
-        from jaxface.checks import InputError
+        from jaxface.runtime.checks import InputError
 
         if isinstance(error, ValueError) and not isinstance(error, InputError):
             raise  # a fault of ours, whose traceback is worth reporting

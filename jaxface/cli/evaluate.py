@@ -7,17 +7,17 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from jaxface.checks import require
 from jaxface.cli.options import Reading, Settings, parse_size, random_key
 from jaxface.cli.results import data_facts, data_line, records, results_table, save_figure
-from jaxface.comparison import compare
-from jaxface.faces import Faces
+from jaxface.data.faces import Faces
+from jaxface.data.protocols import duplicates, leave_one_out_splits, people_splits, per_class_splits
+from jaxface.data.splits import Splits
+from jaxface.data.synthetic import synthetic_faces
+from jaxface.evaluation.compare import compare
 from jaxface.io.splits import load_splits, save_splits
-from jaxface.protocols import duplicates, leave_one_out_splits, people_splits, per_class_splits
-from jaxface.splits import Splits
-from jaxface.synthetic import synthetic_faces
-from jaxface.terminal import note, progress_bar
-from jaxface.text import printable
+from jaxface.runtime.checks import require
+from jaxface.runtime.terminal import note, progress_bar
+from jaxface.runtime.text import printable
 
 DEMONSTRATION = ["glu-lda", "nlda", "eigenfaces"]
 

@@ -5,15 +5,16 @@ from pathlib import Path
 import filelock
 import numpy as np
 
-from jaxface import enrollment, fitting, tuning
-from jaxface.checks import require
 from jaxface.cli.options import Reading, Settings
 from jaxface.cli.results import data_line
-from jaxface.faces import Faces
+from jaxface.data.faces import Faces
 from jaxface.io.load import Collection
 from jaxface.io.models import load_model, save_model
-from jaxface.model import Model
-from jaxface.terminal import note, progress_bar
+from jaxface.recognition import enroll as enrollment, fit as fitting
+from jaxface.recognition.model import Model
+from jaxface.runtime.checks import require
+from jaxface.runtime.terminal import note, progress_bar
+from jaxface.tuning import tune as tuning
 
 
 def fit(

@@ -8,11 +8,11 @@ import jax
 from cyclopts import Parameter
 
 from jaxface import methods
-from jaxface.checks import InputError, require
+from jaxface.features.base import Gabor
 from jaxface.io.load import Collection, load_collection
-from jaxface.parts.features import Gabor
-from jaxface.parts.method import Method
-from jaxface.terminal import note, progress_bar
+from jaxface.pipeline.method import Method
+from jaxface.runtime.checks import InputError, require
+from jaxface.runtime.terminal import note, progress_bar
 
 Size = tuple[int, int]
 Step = Literal["equalize", "tan-triggs", "oval-mask"]

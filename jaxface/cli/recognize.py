@@ -10,15 +10,15 @@ import jax
 import numpy as np
 from cyclopts import Parameter
 
-from jaxface import recognition
-from jaxface.checks import require
 from jaxface.cli.models import load_for
 from jaxface.cli.options import Reading
-from jaxface.core.preprocess import unit_range
 from jaxface.io.load import Collection
 from jaxface.io.models import load_model
 from jaxface.io.scores import save_scores, write_csv
-from jaxface.terminal import progress_bar, table
+from jaxface.preprocess import unit_range
+from jaxface.recognition import verbs as recognition
+from jaxface.runtime.checks import require
+from jaxface.runtime.terminal import progress_bar, table
 
 Json = Annotated[bool, Parameter(name="--json")]
 Csv = Annotated[bool, Parameter(name="--csv")]

@@ -4,15 +4,15 @@ import json
 from pathlib import Path
 from typing import Literal
 
-from jaxface.checks import require
 from jaxface.cli.options import Reading, random_key
 from jaxface.cli.results import data_facts, data_line, records, results_table, save_figure
-from jaxface.comparison import compare
+from jaxface.evaluation.compare import compare
+from jaxface.evaluation.papers import EXPERIMENTS
 from jaxface.io.atomic import replacing
-from jaxface.papers import EXPERIMENTS
 from jaxface.plot import accuracy_curves
-from jaxface.terminal import note, progress_bar
-from jaxface.text import printable
+from jaxface.runtime.checks import require
+from jaxface.runtime.terminal import note, progress_bar
+from jaxface.runtime.text import printable
 
 Figure = Literal["glu-1", "glu-2", "glu-3", "symm-6a", "symm-6b"]
 

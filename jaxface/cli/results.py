@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from jaxface.checks import require
-from jaxface.comparison import Comparison
-from jaxface.faces import Faces
+from jaxface.data.faces import Faces
+from jaxface.evaluation.compare import Comparison
+from jaxface.evaluation.significance import Estimate
 from jaxface.io.atomic import replacing
-from jaxface.significance import Estimate
-from jaxface.terminal import table
+from jaxface.runtime.checks import require
+from jaxface.runtime.terminal import table
 
 
 def data_facts(faces: Faces) -> dict[str, Any]:

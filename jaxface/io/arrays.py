@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Shaped
 
-from jaxface.checks import InputError, require
 from jaxface.io.files import Contents, Progress, stack
 from jaxface.io.limits import MAX_ARRAY_BYTES
 from jaxface.io.npz import read_npz
 from jaxface.io.pixels import Size, check_stack_size, resized, standard_pixels
 from jaxface.io.variables import Variables, find_images, find_labels, find_names, label_vector
 from jaxface.io.vectors import Order, fold, guess_shape
+from jaxface.runtime.checks import InputError, require
 
 logger = logging.getLogger("jaxface")
 

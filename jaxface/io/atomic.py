@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from jaxface.checks import InputError
+from jaxface.runtime.checks import InputError
 
 PathLike = str | os.PathLike[str]
 

@@ -9,9 +9,9 @@ from typing import Any, cast
 
 import platformdirs
 
-from jaxface.checks import InputError, require
 from jaxface.io.files import read_files
 from jaxface.io.limits import reading
+from jaxface.runtime.checks import InputError, require
 
 logger = logging.getLogger("jaxface")
 

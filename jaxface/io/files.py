@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Shaped
 
-from jaxface.checks import InputError, require
 from jaxface.io.batches import decode_all
 from jaxface.io.images import is_image
 from jaxface.io.limits import reading
@@ -21,6 +20,7 @@ from jaxface.io.people import (
     people_by_pattern,
 )
 from jaxface.io.pixels import Grey, Size, as_float, check_stack_size
+from jaxface.runtime.checks import InputError, require
 
 Progress = Callable[[int, int], object]
 DIGITS = re.compile(r"([0-9]{1,99})")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jaxface.checks import require
+from jaxface.runtime.checks import require
 
 
 def header(kind: str, version: int) -> dict[str, Any]:

@@ -9,7 +9,6 @@ from typing import IO
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from jaxface.checks import InputError
 from jaxface.io.limits import (
     MAX_IMAGE_BYTES,
     MAX_PIXELS,
@@ -20,6 +19,7 @@ from jaxface.io.limits import (
 )
 from jaxface.io.pixels import Grey, standard_pixels
 from jaxface.io.plain import read_plain
+from jaxface.runtime.checks import InputError
 
 # Pillow opens these, but only to hand them to another program.
 NOT_PICTURES = {"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from jaxface.checks import InputError
+from jaxface.runtime.checks import InputError
 
 MAX_PIXELS = 64_000_000
 """In one image."""

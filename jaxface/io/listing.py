@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
-from jaxface.checks import InputError
 from jaxface.io.limits import (
     MAX_ARCHIVE_BYTES,
     MAX_IMAGE_BYTES,
@@ -18,6 +17,7 @@ from jaxface.io.limits import (
     check_file_count,
     reading,
 )
+from jaxface.runtime.checks import InputError
 
 TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tbz", ".tar.xz", ".txz")
 ARCHIVE_SUFFIXES = (".zip", *TAR_SUFFIXES)

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxface.checks import InputError, require
-from jaxface.faces import Faces
+from jaxface.data.faces import Faces
 from jaxface.io.arrays import ArrayOptions, read_arrays
 from jaxface.io.download import DATASETS, fetch
 from jaxface.io.files import Contents, Progress, read_files
@@ -18,6 +17,7 @@ from jaxface.io.listing import ARCHIVE_SUFFIXES, file_entry
 from jaxface.io.pixels import Size, resized
 from jaxface.io.table import read_table
 from jaxface.io.vectors import Order
+from jaxface.runtime.checks import InputError, require
 
 logger = logging.getLogger("jaxface")
 

@@ -7,15 +7,15 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxface.checks import is_traced, require
 from jaxface.io.atomic import PathLike, replacing
 from jaxface.io.headers import check_header, header
 from jaxface.io.limits import check_bytes, reading
 from jaxface.io.npz import read_npz
 from jaxface.io.trees import decode, encode
-from jaxface.memory import available_bytes
-from jaxface.model import Model, check_model
-from jaxface.recognition import identify
+from jaxface.recognition.model import Model, check_model
+from jaxface.recognition.verbs import identify
+from jaxface.runtime.checks import is_traced, require
+from jaxface.runtime.memory import available_bytes
 
 VERSION = 1
 MAX_MODEL_BYTES = 8 * 2**30

@@ -7,8 +7,8 @@ import zipfile
 import numpy as np
 from numpy.lib import format as npy
 
-from jaxface.checks import require
 from jaxface.io.limits import check_bytes, check_file_count, reading
+from jaxface.runtime.checks import require
 
 
 def read_npz(path: str | os.PathLike[str], *, max_bytes: int) -> dict[str, np.ndarray]:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from jaxface.checks import InputError, require
+from jaxface.runtime.checks import InputError, require
 
 IMAGE_SUFFIX = re.compile(
     r"\.(p[bgpn]m|png|jpe?g|jpe|jfif|jp2|gif|bmp|tiff?|webp|avif|hei[cf]|tga|pcx|ras)(\.bz2)?$",

@@ -6,8 +6,8 @@ import numpy as np
 from jaxtyping import Float, Shaped
 from PIL import Image
 
-from jaxface.checks import require
 from jaxface.io.limits import MAX_ARRAY_BYTES, check_bytes
+from jaxface.runtime.checks import require
 
 Size = tuple[int, int]
 Grey = Shaped[np.ndarray, "height width"]

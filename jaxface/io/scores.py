@@ -8,9 +8,9 @@ from urllib.parse import quote
 import numpy as np
 from jaxtyping import ArrayLike, Float
 
-from jaxface.checks import require
 from jaxface.io.atomic import PathLike, replacing
-from jaxface.text import csv_cell
+from jaxface.runtime.checks import require
+from jaxface.runtime.text import csv_cell
 
 
 def write_csv(stream: IO[str], header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

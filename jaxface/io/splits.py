@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxface.core.classes import ABSENT
+from jaxface.data.classes import ABSENT
+from jaxface.data.splits import ROLES, Splits
 from jaxface.io.atomic import PathLike, replacing
 from jaxface.io.headers import check_header, header
 from jaxface.io.limits import check_bytes, reading
-from jaxface.splits import ROLES, Splits
 
 VERSION = 1
 MAX_SPLIT_BYTES = 256 * 2**20

@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from jaxface.checks import InputError, require
-from jaxface.core.preprocess import eye_transform
 from jaxface.io.files import Contents, Progress, stack
 from jaxface.io.images import decode
 from jaxface.io.limits import MAX_TABLE_BYTES, check_bytes, check_file_count, reading
 from jaxface.io.listing import file_entry
 from jaxface.io.people import IMAGE_SUFFIX, as_labels
 from jaxface.io.pixels import Grey, Size, resized, warped
+from jaxface.preprocess import eye_transform
+from jaxface.runtime.checks import InputError, require
 
 DELIMITERS = ",;\t|"
 # Headings are matched in lower case, without spaces or punctuation. Earlier ones are preferred.

@@ -7,21 +7,21 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxface.checks import InputError, require
-from jaxface.core.gabor import GaborBank
-from jaxface.model import Gallery, Model, Recognizer
-from jaxface.parts.features import EachImage, Gabor, Pixels, StaticFunction
-from jaxface.parts.fusion import Fusion
-from jaxface.parts.kernels import RBF, Polynomial
-from jaxface.parts.method import Method, NamedStep
-from jaxface.parts.symmetry import Symmetry
-from jaxface.parts.views import FaceViews
-from jaxface.parts.weighting import BandWeights, PersonWeights, ScalarWeights, ViewWeights
+from jaxface.features.base import EachImage, Gabor, Pixels, StaticFunction
+from jaxface.features.symmetry import Symmetry
+from jaxface.features.views import FaceViews
+from jaxface.features.wavelets import GaborBank
+from jaxface.fusion.branches import Fusion
+from jaxface.fusion.weighting import BandWeights, PersonWeights, ScalarWeights, ViewWeights
 from jaxface.pipeline.head import Centring, GramHead
+from jaxface.pipeline.method import Method, NamedStep
 from jaxface.pipeline.projector import KernelHead, Projector
+from jaxface.recognition.model import Gallery, Model, Recognizer
+from jaxface.runtime.checks import InputError, require
 from jaxface.subspaces.base import Projection
 from jaxface.subspaces.direct import DirectLDA, FractionalLDA
 from jaxface.subspaces.fisher import FisherLDA
+from jaxface.subspaces.kernels import RBF, Polynomial
 from jaxface.subspaces.null_space import NullSpaceLDA
 from jaxface.subspaces.principal import PCA
 

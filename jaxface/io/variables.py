@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Shaped
 
-from jaxface.checks import InputError, require
+from jaxface.runtime.checks import InputError, require
 
 Variables = dict[str, np.ndarray]
 

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 from jaxtyping import Float, Shaped
 
-from jaxface.checks import require
 from jaxface.io.pixels import Size
+from jaxface.runtime.checks import require
 
 Order = Literal["columns", "rows"]
 SAMPLE = 200

@@ -12,12 +12,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact, Int, Num
 
-from jaxface.checks import Faults
-from jaxface.core.arrays import adjoint, gram, matmul, squared, unit_length
-from jaxface.core.classes import Classes
-from jaxface.parts.method import Method
+from jaxface.data.classes import Classes
+from jaxface.linalg.arrays import adjoint, gram, matmul, squared, unit_length
 from jaxface.pipeline.description import Description, as_floats, side_by_side
 from jaxface.pipeline.head import Inner, fit_gram_head
+from jaxface.pipeline.method import Method
 from jaxface.pipeline.weights import (
     each_weighting,
     imaginary_weight,
@@ -27,6 +26,7 @@ from jaxface.pipeline.weights import (
     weighted,
     weights_of,
 )
+from jaxface.runtime.checks import Faults
 from jaxface.subspaces.base import fit_gram
 from jaxface.subspaces.principal import PCA
 

@@ -5,10 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
 
-from jaxface.core.arrays import squared
-from jaxface.core.distances import Table, pair_sums, ranking_distances
-from jaxface.parts.method import Method
+from jaxface.linalg.arrays import squared
+from jaxface.matching.distances import Table, pair_sums, ranking_distances
 from jaxface.pipeline.matching import Codes, Labels, combine, separate
+from jaxface.pipeline.method import Method
 
 
 def feature_counts(num_features: int, points: int) -> Int[np.ndarray, " points"]:

@@ -8,11 +8,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Inexact, Int, Num
 
-from jaxface.core.arrays import as_inexact, safe_power, squared
-from jaxface.core.preprocess import unit_range
-from jaxface.parts.features import Features, require_images
-from jaxface.parts.method import Method
-from jaxface.parts.symmetry import TRANSFORMS, Copies
+from jaxface.features.base import Features, require_images
+from jaxface.features.symmetry import TRANSFORMS, Copies
+from jaxface.linalg.arrays import as_inexact, safe_power, squared
+from jaxface.pipeline.method import Method
+from jaxface.preprocess import unit_range
 
 Views = tuple[Num[Array, "rows bands points"], ...]
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import equinox as eqx
 from jaxtyping import Array, Float, Inexact
 
-from jaxface.checks import Faults
-from jaxface.core.arrays import adjoint, matmul, safe_power
-from jaxface.core.classes import Classes
-from jaxface.core.derivatives import eigen_axes
-from jaxface.parts.method import Method
+from jaxface.data.classes import Classes
+from jaxface.linalg.arrays import adjoint, matmul, safe_power
+from jaxface.linalg.derivatives import eigen_axes
+from jaxface.pipeline.method import Method
+from jaxface.runtime.checks import Faults
 from jaxface.subspaces.base import Projection, fit_gram
 
 

@@ -8,13 +8,13 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxface.core.arrays import adjoint, matmul
-from jaxface.core.classes import ABSENT, Classes
-from jaxface.core.derivatives import resolution
-from jaxface.core.spans import GramSpan
-from jaxface.parts.method import Method
+from jaxface.data.classes import ABSENT, Classes
+from jaxface.linalg.arrays import adjoint, matmul
+from jaxface.linalg.derivatives import resolution
+from jaxface.linalg.spans import GramSpan
 from jaxface.pipeline.blocks import Blocks, Scores, fused_inner, fused_size, global_scores
 from jaxface.pipeline.head import training_gram
+from jaxface.pipeline.method import Method
 from jaxface.pipeline.weights import each_weighting, join_people
 from jaxface.subspaces.personal import PersonDirection, ridge_of
 

@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact, Int
 
-from jaxface.core.classes import ABSENT, Classes
-from jaxface.core.distances import Table, ranking_table, true_distances
-from jaxface.parts.method import Method
+from jaxface.data.classes import ABSENT, Classes
+from jaxface.matching.distances import Table, ranking_table, true_distances
+from jaxface.pipeline.method import Method
 
 Codes = Inexact[Array, "rows features"]
 Labels = Int[Array, " gallery"]

@@ -3,14 +3,14 @@
 import equinox as eqx
 from jaxtyping import Array, Inexact
 
-from jaxface.checks import Faults
-from jaxface.core.arrays import gram, matmul, squared, unit_length
-from jaxface.core.classes import Classes
-from jaxface.core.fusion import complex_fusion, concatenated_fusion
-from jaxface.parts.method import Method
+from jaxface.data.classes import Classes
+from jaxface.fusion.equations import complex_fusion, concatenated_fusion
+from jaxface.linalg.arrays import gram, matmul, squared, unit_length
 from jaxface.pipeline.description import Description, as_floats, side_by_side
 from jaxface.pipeline.head import GramHead, Inner, fit_gram_head, for_metric
+from jaxface.pipeline.method import Method
 from jaxface.pipeline.weights import each_weighting, join_people, weighted, weights_of
+from jaxface.runtime.checks import Faults
 from jaxface.subspaces.base import Projection, fit_vectors
 from jaxface.subspaces.principal import PCA
 

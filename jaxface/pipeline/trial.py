@@ -6,16 +6,16 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 
-from jaxface.checks import Faults, merged
-from jaxface.core.classes import ABSENT, Classes
-from jaxface.parts.method import Method
-from jaxface.parts.symmetry import Copies
+from jaxface.data.classes import ABSENT, Classes
+from jaxface.features.symmetry import Copies
 from jaxface.pipeline.blocks import Blocks, codes_from_blocks, gram_blocks
 from jaxface.pipeline.description import Description, copy_rows
 from jaxface.pipeline.held_out import HeldOut
 from jaxface.pipeline.matching import Codes, interleave
+from jaxface.pipeline.method import Method
 from jaxface.pipeline.projector import fit_projector
 from jaxface.pipeline.weights import weighs_bands
+from jaxface.runtime.checks import Faults, merged
 
 Images = Int[Array, " images"]
 BLOCK_VALUES = 2**28  # a gibibyte of float32

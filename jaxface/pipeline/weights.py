@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Inexact
 
-from jaxface.checks import require
-from jaxface.parts.method import Method
-from jaxface.parts.weighting import PersonWeights, ScalarWeights
+from jaxface.fusion.weighting import PersonWeights, ScalarWeights
+from jaxface.pipeline.method import Method
+from jaxface.runtime.checks import require
 from jaxface.subspaces.personal import PersonDirection
 
 T = TypeVar("T")

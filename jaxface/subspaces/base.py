@@ -9,13 +9,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Inexact, Int
 
-from jaxface.checks import Faults, checked, merged, require
-from jaxface.core.arrays import adjoint, as_inexact, gram, matmul, squared, unit_length
-from jaxface.core.classes import Classes, classes_of
-from jaxface.core.derivatives import resolution
-from jaxface.core.scatter import scatter_of
-from jaxface.core.spans import Directions, GramSpan, ScatterSpan, Span
-from jaxface.faces import Faces
+from jaxface.data.classes import Classes, classes_of
+from jaxface.data.faces import Faces
+from jaxface.linalg.arrays import adjoint, as_inexact, gram, matmul, squared, unit_length
+from jaxface.linalg.derivatives import resolution
+from jaxface.linalg.scatter import scatter_of
+from jaxface.linalg.spans import Directions, GramSpan, ScatterSpan, Span
+from jaxface.runtime.checks import Faults, checked, merged, require
 
 IDENTICAL = "The training images all have the same features. Check that they are not all blank."
 NOT_A_NUMBER = (

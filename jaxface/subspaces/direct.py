@@ -5,11 +5,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact
 
-from jaxface.core.arrays import adjoint, matmul, safe_power
-from jaxface.core.derivatives import eigen_axes
-from jaxface.core.distances import squared_distances
-from jaxface.core.leaves import as_scale
-from jaxface.core.spans import Directions, Span
+from jaxface.linalg.arrays import adjoint, matmul, safe_power
+from jaxface.linalg.derivatives import eigen_axes
+from jaxface.linalg.spans import Directions, Span
+from jaxface.matching.distances import squared_distances
+from jaxface.runtime.leaves import as_scale
 from jaxface.subspaces.base import Subspace
 from jaxface.subspaces.fisher import fisher_axes
 

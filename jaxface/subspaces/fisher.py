@@ -8,11 +8,11 @@ import jax.numpy as jnp
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, ArrayLike, Float, Inexact
 
-from jaxface.checks import require
-from jaxface.core.arrays import adjoint, matmul, safe_power, squared, unit_length
-from jaxface.core.derivatives import eigen_axes, resolution
-from jaxface.core.leaves import Scale, as_scale
-from jaxface.core.spans import Directions, ScatterSpan, Span
+from jaxface.linalg.arrays import adjoint, matmul, safe_power, squared, unit_length
+from jaxface.linalg.derivatives import eigen_axes, resolution
+from jaxface.linalg.spans import Directions, ScatterSpan, Span
+from jaxface.runtime.checks import require
+from jaxface.runtime.leaves import Scale, as_scale
 from jaxface.subspaces.base import Projection, Subspace, fit_projection
 
 Scaling = Literal["whiten", "unit", "schur"]

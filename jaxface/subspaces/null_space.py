@@ -5,11 +5,11 @@ from typing import Any
 import equinox as eqx
 from jaxtyping import Array, ArrayLike, Float, Inexact
 
-from jaxface.checks import Faults
-from jaxface.core.arrays import matmul
-from jaxface.core.derivatives import eigen_axes
-from jaxface.core.leaves import Scale, as_scale
-from jaxface.core.spans import Directions, Span
+from jaxface.linalg.arrays import matmul
+from jaxface.linalg.derivatives import eigen_axes
+from jaxface.linalg.spans import Directions, Span
+from jaxface.runtime.checks import Faults
+from jaxface.runtime.leaves import Scale, as_scale
 from jaxface.subspaces.base import Projection, Subspace, fit_projection
 
 

@@ -2,8 +2,8 @@
 
 from jaxtyping import Array, Float, Int
 
-from jaxface.checks import Faults
-from jaxface.core.spans import Directions, Span
+from jaxface.linalg.spans import Directions, Span
+from jaxface.runtime.checks import Faults
 from jaxface.subspaces.base import Subspace
 
 

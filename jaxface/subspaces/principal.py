@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import ArrayLike, Inexact
 
-from jaxface.checks import Faults, require
-from jaxface.core.spans import Directions, Span
+from jaxface.linalg.spans import Directions, Span
+from jaxface.runtime.checks import Faults, require
 from jaxface.subspaces.base import Projection, Subspace, fit_projection
 
 

@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Inexact
 
-from jaxface.core.arrays import adjoint, matmul, squared, unit_length
-from jaxface.core.classes import classes_of
-from jaxface.core.derivatives import resolution
-from jaxface.core.scatter import scatter_of
+from jaxface.data.classes import classes_of
+from jaxface.linalg.arrays import adjoint, matmul, squared, unit_length
+from jaxface.linalg.derivatives import resolution
+from jaxface.linalg.scatter import scatter_of
 from jaxface.subspaces.base import labelled_vectors
 
 

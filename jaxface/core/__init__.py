@@ -1,1 +1,0 @@
-"""The equations, as pure functions on plain arrays."""

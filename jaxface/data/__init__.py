@@ -1,0 +1,1 @@
+"""Faces, their people and their splits."""

@@ -1,0 +1,1 @@
+"""From images to features: all the work that needs no label."""

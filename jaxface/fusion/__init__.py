@@ -1,0 +1,1 @@
+"""From several sets of features to one vector."""

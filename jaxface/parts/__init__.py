@@ -1,1 +1,0 @@
-"""The interchangeable parts that a method is made of."""

@@ -1,0 +1,1 @@
+"""What every stage needs: errors, compiled programs, devices, memory and the terminal."""

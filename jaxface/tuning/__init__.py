@@ -1,0 +1,1 @@
+"""Learning the leaves of a method by gradient."""
