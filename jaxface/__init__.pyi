@@ -1,5 +1,6 @@
 from . import methods as methods, metrics as metrics, plot as plot, preprocess as preprocess
 from .data.faces import Faces as Faces
+from .data.pairs import Pairs as Pairs
 from .data.protocols import (
     duplicates as duplicates,
     leave_one_out_splits as leave_one_out_splits,
@@ -34,6 +35,7 @@ from .fusion.weighting import (
 )
 from .io.load import load_collection as load_collection, load_faces as load_faces
 from .io.models import load_model as load_model, save_model as save_model
+from .io.pairs import load_pairs as load_pairs
 from .io.scores import save_scores as save_scores
 from .io.splits import load_splits as load_splits, save_splits as save_splits
 from .matching.distances import (

@@ -1,13 +1,12 @@
 import hashlib
 import threading
 import zipfile
-from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from jaxface.io.download import DATASETS, Dataset
+from jaxface.io.download import DATASETS, Download
 from jaxface.io.load import load_collection, load_faces
 from jaxface.runtime.checks import InputError
 
@@ -27,7 +26,7 @@ def server(tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         urls = tuple(f"http://127.0.0.1:{server.server_port}/{n}" for n in ("moved", "set.zip"))
         digest = hashlib.sha256((tmp_path / "set.zip").read_bytes()).hexdigest()
-        monkeypatch.setitem(DATASETS, "orl", Dataset("faces.zip", urls, digest, "By Ann"))
+        monkeypatch.setitem(DATASETS, "orl", Download("faces.zip", urls, digest, "By Ann"))
         monkeypatch.setenv("JAXFACE_DATA", str(tmp_path / "cache"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.chdir(tmp_path)
@@ -70,7 +69,7 @@ def test_a_changed_copy_is_refused(server, tmp_path):
 
 def test_a_repacked_copy_is_known_by_its_pixels(server):
     digest = hashlib.sha256(PIXELS * 2).hexdigest()
-    DATASETS["orl"] = replace(DATASETS["orl"], sha256="0" * 64, pixels_sha256=digest)
+    DATASETS["orl"] = DATASETS["orl"]._replace(sha256="0" * 64, pixels_sha256=digest)
     assert len(load_faces("orl")) == 2
 
 

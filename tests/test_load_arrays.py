@@ -125,7 +125,11 @@ def test_features_in_a_matlab_file_stay_vectors(tmp_path):
     ("variables", "message", "answer"),
     [
         ({"p": STACK, "q": STACK // 2, "y": LABELS}, r"p \(28, 23, 6\), q", {"variable": "p"}),
-        ({"X": STACK, "p": LABELS, "q": LABELS}, "labels: p, q", {"label_variable": "p"}),
+        (
+            {"X": STACK, "p": LABELS, "q": LABELS},
+            r"labels .* p \(1, 6\), q",
+            {"label_variable": "p"},
+        ),
         ({"X": STACK[:6], "y": LABELS}, "which axis", {"axis": -1}),
     ],
 )

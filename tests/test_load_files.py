@@ -14,7 +14,6 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from jaxface.io import batches
 from jaxface.io.images import decode
 from jaxface.io.load import load_collection, load_faces
 from jaxface.runtime.checks import InputError
@@ -82,13 +81,6 @@ def test_archives_match_their_folder(tmp_path, kind):
     archive = load_collection(shutil.make_archive(tmp_path / "out", kind, tmp_path / "in"))
     assert archive.files == folder.files and people(archive.faces) == people(folder.faces)
     assert_array_equal(archive.faces.images, folder.faces.images)
-
-
-def test_threads_keep_the_order(tmp_path, monkeypatch):
-    monkeypatch.setattr(batches, "THREADS", 2)
-    monkeypatch.setattr(batches, "ROUND_FILES", 3)
-    write(tmp_path, [f"s{number}/1.gif" for number in range(8)])
-    assert_array_equal(load_faces(tmp_path).images, PIXELS)
 
 
 def test_archives_are_not_unpacked(tmp_path):
@@ -196,18 +188,19 @@ def test_images_match_pillow(pixels, mode):
     image = Image.fromarray(pixels).convert(mode)
     for kind in ["PNG", "TIFF", *(["PPM", "JPEG", "BMP"] if mode in ("L", "RGB") else [])]:
         data = encoded(image, kind)
-        assert_array_equal(decode(data, kind), Image.open(io.BytesIO(data)).convert("L"))
+        assert_array_equal(decode(data, kind).pixels, Image.open(io.BytesIO(data)).convert("L"))
 
 
 @pytest.mark.parametrize("options", [{}, {"progressive": True}, {"subsampling": 0}])
 def test_colour_jpeg_matches_pillow(options):
     data = encoded(COLOUR, "JPEG", **options)
-    assert_array_equal(decode(data, "face"), Image.open(io.BytesIO(data)).convert("L"))
+    assert_array_equal(decode(data, "face").pixels, Image.open(io.BytesIO(data)).convert("L"))
 
 
 @pytest.mark.parametrize("kind", ["PNG", "TIFF", "PPM"])
-def test_16_bit_images_keep_their_shades(kind):
-    assert_allclose(decode(encoded(GREY * np.uint16(257), kind), kind), GREY / 255, atol=1e-6)
+def test_16_bit_images_keep_their_shades(tmp_path, kind):
+    (tmp_path / "a_1").write_bytes(encoded(GREY * np.uint16(257), kind))
+    assert_allclose(load_faces(tmp_path).images[0], GREY / 255, atol=1e-6)
 
 
 @pytest.mark.parametrize("kind", ["PNG", "TIFF", "JPEG"])
@@ -215,12 +208,12 @@ def test_exif_rotation_is_applied(kind):
     exif = Image.Exif()
     exif[0x0112] = 6
     data = encoded(np.rot90(GREY), kind, exif=exif, **({"quality": 100} if kind == "JPEG" else {}))
-    assert_allclose(decode(data, kind).astype(int), GREY, atol=2)
+    assert_allclose(decode(data, kind).pixels.astype(int), GREY, atol=2)
 
 
 def test_transparent_pixels_are_black():
     image = np.dstack([GREY, np.where(GREY > 99, 255, 0).astype(np.uint8)])
-    assert_array_equal(decode(encoded(image, "PNG"), "face"), np.where(GREY > 99, GREY, 0))
+    assert_array_equal(decode(encoded(image, "PNG"), "face").pixels, np.where(GREY > 99, GREY, 0))
 
 
 DAMAGED = {

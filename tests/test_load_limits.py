@@ -98,7 +98,7 @@ def test_files_are_counted(tmp_path, monkeypatch):
 
 
 def test_bzip2_is_expanded_only_up_to_the_limit(monkeypatch):
-    monkeypatch.setattr(images, "MAX_IMAGE_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_IMAGE_BYTES", 1000)
     with pytest.raises(InputError, match="over the limit"):
         images.decode(bz2.compress(bytes(10**5)), "face.ppm.bz2")
 

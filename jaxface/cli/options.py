@@ -23,6 +23,14 @@ Step = Literal["equalize", "tan-triggs", "oval-mask"]
 class Reading:
     size: str | None = None
     """Resize every image to HxW, such as 112x92."""
+    crop: str | None = None
+    """Keep only the central HxW of every image, before --size."""
+    detect: Annotated[bool | None, Parameter(negative="--no-detect")] = None
+    """Find and align the face in each photograph. A model remembers this."""
+    detector: str | None = None
+    """Detect with this copy of YuNet's .onnx file, in place of a download."""
+    pixel_range: float | None = None
+    """The value of white, such as 4095, where the pixels leave it in doubt."""
     pattern: str | None = None
     """A regular expression whose first group finds the person in a file's name."""
     variable: str | None = None
@@ -39,7 +47,8 @@ class Reading:
     def load(self, source: str, *, size: Size | None = None, labelled: bool = True) -> Collection:
         """`size` applies unless the user gave one."""
         sizes = {"size": parse_size(self.size) or size, "shape": parse_size(self.shape)}
-        options: dict[str, Any] = vars(self) | sizes
+        options: dict[str, Any] = vars(self) | sizes | {"crop": parse_size(self.crop)}
+        options["detect"] = options.pop("detector") or self.detect
         with progress_bar(f"Reading {source}") as progress:
             found = load_collection(source, **options, labelled=labelled, progress=progress)
         if found.credit:

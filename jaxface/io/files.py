@@ -1,122 +1,137 @@
-"""Many image files to one array."""
+"""The faces in a folder or archive. Archives are read in place, so nothing is ever unpacked."""
 
+import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, Any, NamedTuple
 
-import numpy as np
-from jaxtyping import Shaped
-
-from jaxface.io.batches import decode_all
-from jaxface.io.images import is_image
+from jaxface.io import limits
+from jaxface.io.gather import Contents, Options, gather
+from jaxface.io.images import Picture, decode, is_image
 from jaxface.io.limits import reading
-from jaxface.io.listing import Entry, list_files
-from jaxface.io.people import (
-    IMAGE_SUFFIX,
-    as_labels,
-    may_be_face,
-    people_by_layout,
-    people_by_pattern,
-)
-from jaxface.io.pixels import Grey, Size, as_float, check_stack_size
+from jaxface.io.people import IMAGE_SUFFIX, as_labels, people_by_layout, people_by_pattern
 from jaxface.runtime.checks import InputError, require
 
-Progress = Callable[[int, int], object]
-DIGITS = re.compile(r"([0-9]{1,99})")
+TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tbz", ".tar.xz", ".txz")
+NOT_A_FACE = re.compile(
+    r"(^|/)(\.[^./]|__MACOSX/|(readme|licen[cs]e)$)"
+    r"|_ambient\.\w+$"  # lighting sets hold a background shot of each scene
+    r"|\.(bad|bak|txt|md|csv|json|xml|info|log|db)$",
+    re.I,
+)
 
 
-class Contents(NamedTuple):
-    """What a reader found in a source."""
+class Entry(NamedTuple):
+    """A file, on disk or in an archive."""
 
-    images: Shaped[np.ndarray, "images ..."]
-    labels: np.ndarray | Sequence[int] | Sequence[str] | None
-    files: Sequence[str]
-    skipped: Sequence[str] = ()
+    name: str  # its path within the source, with forward slashes
+    size: int
+    open: Callable[[], IO[bytes] | Any]
+
+    def picture(self) -> Picture:
+        require(self.size, f"{self.name} is empty or a broken link. Replace or remove it.")
+        limits.check_bytes(self.name, self.size, limits.MAX_IMAGE_BYTES, limits.SHRINK)
+        with reading(self.name, "an image"), self.open() as stream:
+            return decode(stream.read(self.size), self.name)
+
+    def is_face(self) -> bool:
+        if NOT_A_FACE.search(self.name):
+            return False
+        if (named_as_image := bool(IMAGE_SUFFIX.search(self.name))) or not self.size:
+            return named_as_image
+        with reading(self.name, "a readable file"), self.open() as stream:
+            return is_image(stream)
 
 
-def read_files(
-    source: Path, size: Size | None, pattern: str | None, labelled: bool, progress: Progress | None
-) -> Contents:
+def file_entry(path: str | Path, name: str) -> Entry:
+    """A broken link or a pipe counts as empty, and so is never opened."""
+    size = os.path.getsize(path) if os.path.isfile(path) else 0
+    return Entry(name, size, partial(open, path, "rb"))
+
+
+def read_files(source: Path, options: Options) -> Contents:
     """The faces in a folder or archive, in natural order."""
-    with list_files(source) as entries:
-        # An archive that was added to can hold a name twice, and the later one counts.
-        stored = list({entry.name: entry for entry in entries if _is_face(entry)}.values())
-        require(stored, f"There are no images in {source}. Check the path.")
-        names = _natural_order(entry.name for entry in stored)
-        names, labels = _label(names, pattern, labelled)
-        row_of = {name: row for row, name in enumerate(names)}
-        wanted = (entry for entry in stored if entry.name in row_of)
-        decoded = ((row_of[name], image) for name, image in decode_all(wanted, size))
-        images = stack(source, names, decoded, progress)
-    skipped = _natural_order(entry.name for entry in entries if entry.name not in row_of)
-    return Contents(images, labels, names, skipped)
+    with ExitStack() as open_files:
+        entries, total = {}, 0
+        with reading(source, "a folder or archive"):
+            for entry in _walk(str(source)) if source.is_dir() else _members(source, open_files):
+                entries[entry.name] = entry  # Of two members with one name, the later counts.
+                total += 0 if source.is_dir() else entry.size
+                limits.check_file_count(source, len(entries))
+                limits.check_bytes(source, total, limits.MAX_ARCHIVE_BYTES, "Unpack it first.")
+        names = sorted((name for name in entries if entries[name].is_face()), key=_natural_key)
+        if not names:
+            data = [name for name in entries if name.endswith((".mat", ".npz", ".npy", ".csv"))]
+            remedy = f"To read a file such as {data[0]}, pass its own path" if data else ""
+            raise InputError(f"There are no images in {source}. {remedy or 'Check the path'}.")
+        names, labels = _label(names, options, wrapped=not source.is_dir())
+        rows = {name: row for row, name in enumerate(names)}
+        # A compressed tar is slow to read in any order but that of storage.
+        pictures = ((rows[name], entries[name].picture()) for name in entries if name in rows)
+        found = gather(names, labels, pictures, options)
+    return found._replace(skipped=sorted(entries.keys() - rows, key=_natural_key))
 
 
-def stack(
-    source: Path,
-    names: Sequence[str],
-    images: Iterable[tuple[int, Grey]],
-    progress: Progress | None,
-) -> Shaped[np.ndarray, "images height width"]:
-    """Put images in their rows as they come. The first one shows whether they will all fit."""
-    stacked, first = np.empty(0), 0
-    for done, (row, image) in enumerate(images):
-        if not done:
-            check_stack_size(source, len(names) * image.nbytes)
-            stacked, first = np.zeros((len(names), *image.shape), image.dtype), row
-        if image.shape != stacked.shape[1:]:
-            raise _mixed_sizes(names[first], stacked.shape[1:], names[row], image.shape)
-        if image.dtype != stacked.dtype:
-            check_stack_size(source, stacked.size * 4)
-            stacked, image = as_float(stacked), as_float(image)
-        stacked[row] = image
-        if progress:
-            progress(done + 1, len(names))
-    return stacked
-
-
-def _mixed_sizes(name: str, shape: tuple, other_name: str, other_shape: tuple) -> InputError:
-    size, other_size = (f"{height}x{width}" for height, width in (shape, other_shape))
-    return InputError(
-        f"The images differ in size: {name} is {size} and {other_name} is {other_size} (height x "
-        f"width). Bring them to one with --size {size}, or size={shape} in Python."
-    )
-
-
-def _is_face(entry: Entry) -> bool:
-    if not may_be_face(entry.name):
-        return False
-    if IMAGE_SUFFIX.search(entry.name):
-        return True
-    if not entry.size:
-        return False
-    with reading(entry.name, "a readable file"), entry.open() as stream:
-        return is_image(stream)
-
-
-def _natural_order(paths: Iterable[str]) -> list[str]:
-    return sorted(paths, key=_natural_key)
+def _label(names: list[str], options: Options, wrapped: bool) -> tuple[list[str], list | None]:
+    """The files to load, and their labels."""
+    if options.pattern is not None:
+        people = people_by_pattern(names, options.pattern)
+        return list(people), as_labels(list(people.values()))
+    try:
+        return names, as_labels(people_by_layout(names, wrapped))
+    except InputError:
+        if options.labelled:
+            raise
+        return names, None
 
 
 def _natural_key(path: str) -> tuple[list, str]:
     # natsort would take about as long over a name as it takes to read the image.
-    pieces: list = DIGITS.split(path.replace("/", "\0"))
+    pieces: list = re.split(r"([0-9]{1,99})", path.replace("/", "\0"))
     pieces[1::2] = map(int, pieces[1::2])
     return pieces, path
 
 
-def _label(
-    names: list[str], pattern: str | None, labelled: bool
-) -> tuple[list[str], list[int] | list[str] | None]:
-    """The files to load, and their labels."""
-    if pattern is not None:
-        people = people_by_pattern(names, pattern)
-        matched = {name: person for name, person in zip(names, people, strict=True) if person}
-        return list(matched), as_labels(list(matched.values()))
-    try:
-        return names, as_labels(people_by_layout(names))
-    except InputError:
-        if labelled:
-            raise
-        return names, None
+def _walk(folder: str, prefix: str = "", parents: tuple[str, ...] = ()) -> Iterator[Entry]:
+    """Links are followed, as subsets are often made of them, unless they lead in a circle."""
+    if (real := os.path.realpath(folder)) in parents:
+        return
+    with reading(folder, "a folder"):
+        children = sorted(os.scandir(folder), key=lambda child: child.name)
+    for child in children:
+        if child.is_dir():
+            yield from _walk(child.path, f"{prefix}{child.name}/", (*parents, real))
+        else:
+            yield file_entry(child.path, prefix + child.name)
+
+
+def _members(source: Path, open_files: ExitStack) -> Iterator[Entry]:
+    if not source.name.lower().endswith(TAR_SUFFIXES):
+        zipped = open_files.enter_context(zipfile.ZipFile(source))
+        for info in zipped.infolist():
+            if not info.is_dir():
+                yield Entry(tidy_path(info.filename), info.file_size, partial(zipped.open, info))
+        return
+    tar: Any = open_files.enter_context(tarfile.open(source))  # noqa: SIM115
+    sizes: dict[str, int] = {}
+    for member in tar:
+        if not member.isdir():
+            # tar stores the second copy of a hard-linked file as a link of size zero.
+            sizes[member.name] = sizes.get(member.linkname, 0) if member.islnk() else member.size
+            yield Entry(
+                tidy_path(member.name), sizes[member.name], partial(tar.extractfile, member)
+            )
+    # tarfile takes a missing or bad header for the end, which would lose files unnoticed.
+    tar.fileobj.seek(tar.offset)
+    if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+        raise ValueError("it breaks off before its end")
+    tar.fileobj.read(2**20)  # Reaching the end of a compressed stream verifies its checksum.
+
+
+def tidy_path(name: str) -> str:
+    return "/".join(part for part in name.replace("\\", "/").split("/") if part not in ("", "."))

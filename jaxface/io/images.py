@@ -1,81 +1,107 @@
-"""Image files to upright grey pixels."""
+"""One image file to upright grey pixels."""
 
 import bz2
 import io
-import threading
+import re
 import warnings
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from jaxtyping import Shaped
+from PIL import Image, UnidentifiedImageError
+from PIL.ExifTags import Base as Tag
 
-from jaxface.io.limits import (
-    MAX_IMAGE_BYTES,
-    MAX_PIXELS,
-    SHRINK,
-    check_bytes,
-    check_pixels,
-    reading,
-)
-from jaxface.io.pixels import Grey, standard_pixels
-from jaxface.io.plain import read_plain
-from jaxface.runtime.checks import InputError
+from jaxface.io import limits
+from jaxface.runtime.checks import InputError, require
+
+Grey = Shaped[np.ndarray, "height width"]
 
 # Pillow opens these, but only to hand them to another program.
 NOT_PICTURES = {"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"}
-# Warning filters are shared by all threads, which must not restore each other's.
-WARNINGS_LOCK = threading.Lock()
+NETPBM_HEADER = re.compile(rb"P([56])" + rb"(?:\s|#[^\r\n]*+)++(\d{1,9})" * 3 + rb"(\s)")
+# Pillow's transpose for each EXIF orientation. Its own exif_transpose trips on any mistyped tag.
+UPRIGHT = dict(zip(range(2, 9), map(Image.Transpose, (0, 3, 1, 5, 4, 6, 2)), strict=True))
+
+
+class Picture(NamedTuple):
+    """An image as it was read, before the range of its data set is settled."""
+
+    pixels: Grey
+    white: float | None = None  # the value of white, if the file states it
+    colour: Image.Image | None = None  # for the face detector
+    eyes: np.ndarray | None = None  # ((x, y), (x, y)), if a table gives them
 
 
 def is_image(stream: IO[bytes]) -> bool:
     """Whether a file starts as an image does, however the rest of it may be."""
     try:
-        return _open(stream).format not in NOT_PICTURES
-    except UnidentifiedImageError:
-        return False
-    except (OSError, ValueError, Image.DecompressionBombError):
-        return True
+        with warnings.catch_warnings(action="ignore"):
+            return Image.open(stream).format not in NOT_PICTURES
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        return not isinstance(error, UnidentifiedImageError)
 
 
-def decode(data: bytes, name: str) -> Grey:
-    """The pixels of an image file, which may be compressed with bzip2."""
-    with reading(name, "an image"):
+def decode(data: bytes, name: str) -> Picture:
+    """Read an image file, which may be compressed with bzip2."""
+    # Pillow warns of large images, which are refused here, and of metadata that goes unused.
+    with limits.reading(name, "an image"), warnings.catch_warnings(action="ignore"):
         if data.startswith(b"BZh"):
-            data = bz2.BZ2File(io.BytesIO(data)).read(MAX_IMAGE_BYTES + 1)
-            check_bytes(name, len(data), MAX_IMAGE_BYTES, SHRINK)
-        pixels = read_plain(data, name)
-        return _through_pillow(data, name) if pixels is None else pixels
+            data = bz2.BZ2File(io.BytesIO(data)).read(limits.MAX_IMAGE_BYTES + 1)
+            limits.check_bytes(name, len(data), limits.MAX_IMAGE_BYTES, limits.SHRINK)
+        image = _open(data, name)
+        netpbm_white, tags = _check_netpbm(data), getattr(image, "tag_v2", {})
+        image.load()
+        if (turn := UPRIGHT.get(image.getexif().get(Tag.Orientation, 1))) is not None:
+            image = image.transpose(turn)
+        if image.mode[0] not in "IF":
+            return _from_8_bits(image)
+    # Pillow's conversion to grey would clip deep pixels at 255.
+    pixels = np.asarray(image)
+    tiff_white = 2 ** tags.get(Tag.BitsPerSample, (16,))[0] - 1
+    if tags.get(Tag.PhotometricInterpretation) == 0:
+        require(image.mode != "F", f"{name} stores white as 0.0. Save it with black as zero.")
+        return Picture(tiff_white - pixels, tiff_white)
+    if netpbm_white not in (None, 65535):
+        return Picture(pixels, 65535)  # Pillow has stretched it to 16 bits
+    return Picture(pixels, tiff_white if tiff_white < 65535 else None)
 
 
-def _through_pillow(data: bytes, name: str) -> Grey:
+def _open(data: bytes, name: str) -> Image.Image:
+    too_large = f"{name} is over the limit of {limits.MAX_PIXELS:,} pixels. {limits.SHRINK}"
     try:
-        image = _open(io.BytesIO(data))
+        image = Image.open(io.BytesIO(data))
     except UnidentifiedImageError:
+        limits.refuse_other_formats(name, data)
         raise ValueError("no known format") from None
     except Image.DecompressionBombError:
-        raise InputError(f"{name} is over the limit of {MAX_PIXELS:,} pixels. {SHRINK}") from None
+        raise InputError(too_large) from None
+    require(image.height * image.width <= limits.MAX_PIXELS, too_large)
     if image.format in NOT_PICTURES:
         raise ValueError(f"it is {image.format}")
-    check_pixels(name, image.height, image.width)
-    ImageOps.exif_transpose(image, in_place=True)
-    return _grey(image, name)
+    if image.format == "PNG":  # Loading alone skips the checksums of the pixels.
+        Image.open(io.BytesIO(data)).verify()
+    return image
 
 
-def _open(stream: IO[bytes]) -> Image.Image:
-    # Pillow warns of large images, which are refused here, and of metadata that goes unused.
-    with WARNINGS_LOCK, warnings.catch_warnings(action="ignore"):
-        return Image.open(stream)
+def _check_netpbm(data: bytes) -> int | None:
+    """Check the length of a binary PGM or PPM file, which Pillow does not, and give its white."""
+    if not (header := NETPBM_HEADER.match(data)):
+        return None
+    kind, width, height, white = map(int, header.groups()[:4])
+    end = header.end() + width * height * (3 if kind == 6 else 1) * (2 if white > 255 else 1)
+    # Some writers end the file with a line break. After a CR in the header, that is a pixel.
+    if len(data) < end or data[end:] not in (
+        [b""] if header[5] == b"\r" else [b"", b"\n", b"\r\n"]
+    ):
+        raise ValueError(
+            f"it has {len(data):,} bytes where its header calls for {end:,}, as after a cut-off "
+            "download or a change of line endings"
+        )
+    return white
 
 
-def _grey(image: Image.Image, name: str) -> Grey:
-    # Pillow's own conversion clips deep images at 255.
-    if image.mode.startswith("I;16") or (image.mode, image.format) == ("I", "PPM"):
-        return np.asarray(image, np.float32) / 65535
-    if image.mode in ("I", "F"):
-        return standard_pixels(np.asarray(image), name)
-    if image.mode == "LAB":
-        return np.asarray(image.getchannel("L"))
+def _from_8_bits(image: Image.Image) -> Picture:
     if image.has_transparency_data:
-        black = Image.new("RGBA", image.size, "black")
-        image = Image.alpha_composite(black, image.convert("RGBA"))
-    return np.asarray(image if image.mode == "L" else image.convert("L"))
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
+    image = image.getchannel("L") if image.mode == "LAB" else image
+    return Picture(np.asarray(image.convert("L")), colour=image)

@@ -9,14 +9,14 @@ import struct
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import h5py
 import numpy as np
 import scipy.io
 import scipy.sparse
 
-from jaxface.io.limits import MAX_ARRAY_BYTES, check_bytes, reading
+from jaxface.io.limits import MAX_ARRAY_BYTES, check_bytes, reading, refuse_other_formats
 
 HEADER_BYTES = 128
 COMPRESSED = 15
@@ -24,13 +24,16 @@ COMPRESSED = 15
 
 def read_mat(path: Path) -> dict[str, np.ndarray]:
     budget = _Budget(path)
-    with reading(path, "a MATLAB file"):
+    with reading(path, "a MATLAB file"), path.open("rb") as stream:
+        refuse_other_formats(path, header := stream.read(HEADER_BYTES))
         if h5py.is_hdf5(path):
             with h5py.File(path) as file:
                 return dict(_hdf5_variables(file, "", budget))
-        budget.spend(_declared_bytes(path))
-        with path.open("rb") as stream:
-            return dict(_classic_variables(scipy.io.loadmat(stream, spmatrix=False), "", budget))
+        # Version 4 has no such mark of its byte order, and no compression.
+        order = {b"IM": "<", b"MI": ">"}.get(header[-2:])
+        budget.spend(sum(_declared_bytes(stream, order)) if order else path.stat().st_size)
+        stream.seek(0)
+        return dict(_classic_variables(scipy.io.loadmat(stream, spmatrix=False), "", budget))
 
 
 class _Budget:
@@ -51,21 +54,15 @@ class _Budget:
         return matrix.toarray()
 
 
-def _declared_bytes(path: Path) -> int:
-    """The size of the variables once decompressed, from the tag at the start of each."""
-    with path.open("rb") as stream:
-        order = {b"IM": "<", b"MI": ">"}.get(stream.read(HEADER_BYTES)[-2:])
-        if order is None:  # Version 4, which has no compression.
-            return path.stat().st_size
-        total = 0
-        while tag := stream.read(8):
-            kind, length = struct.unpack(f"{order}II", tag)
-            end = stream.tell() + length
-            if kind == COMPRESSED:
-                tag = zlib.decompressobj().decompress(stream.read(min(length, 4096)), 8)
-            total += struct.unpack(f"{order}II", tag)[1]
-            stream.seek(end)
-        return total
+def _declared_bytes(stream: IO[bytes], order: str) -> Iterator[int]:
+    """The size of each variable once decompressed, from the tag at its start."""
+    while tag := stream.read(8):
+        kind, length = struct.unpack(f"{order}II", tag)
+        end = stream.tell() + length
+        if kind == COMPRESSED:
+            tag = zlib.decompressobj().decompress(stream.read(min(length, 4096)), 8)
+        yield struct.unpack(f"{order}II", tag)[1]
+        stream.seek(end)
 
 
 def _classic_variables(
@@ -78,8 +75,9 @@ def _classic_variables(
             continue
         elif value.dtype.names is None:
             yield prefix + name, value
-        elif value.size == 1:
-            fields = {field: value[field].item() for field in value.dtype.names}
+        else:  # A field of a struct array is a cell for each element.
+            fields = {field: value[field] for field in value.dtype.names}
+            fields = {k: cells.item() if cells.size == 1 else cells for k, cells in fields.items()}
             yield from _classic_variables(fields, f"{prefix}{name}.", budget)
 
 

@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 from numpy.lib import format as npy
 
-from jaxface.io.limits import check_bytes, check_file_count, reading
+from jaxface.io.limits import check_bytes, check_file_count, reading, refuse_other_formats
 from jaxface.runtime.checks import require
 
 
@@ -18,7 +18,9 @@ def read_npz(path: str | os.PathLike[str], *, max_bytes: int) -> dict[str, np.nd
         InputError: If the file is missing or damaged, holds Python objects, or would take more
             than `max_bytes`.
     """
-    with reading(path, "an .npz file"), zipfile.ZipFile(path) as archive:
+    with reading(path, "an .npz file"), open(path, "rb") as stream:
+        refuse_other_formats(path, stream.read(128))
+        archive = zipfile.ZipFile(stream)
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
         check_file_count(path, len(members))
         total = sum(member.file_size for member in members)

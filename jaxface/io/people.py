@@ -1,4 +1,4 @@
-"""What a file's path says: whether it may be a face, and whose."""
+"""Whose face a file shows, by its path. Where folders and file names disagree, the user decides."""
 
 import re
 import unicodedata
@@ -10,63 +10,82 @@ IMAGE_SUFFIX = re.compile(
     r"\.(p[bgpn]m|png|jpe?g|jpe|jfif|jp2|gif|bmp|tiff?|webp|avif|hei[cf]|tga|pcx|ras)(\.bz2)?$",
     re.I,
 )
-HIDDEN = re.compile(r"(?:^|/)(?:\.[^./]|__MACOSX/)")
-# Lighting sets hold a background shot of each scene, and mark spoilt images with a suffix.
-NOT_A_FACE = re.compile(r"_ambient\.\w+$|\.(?:bad|bak|txt|md|csv|json|xml|info|log|db)$", re.I)
-NOTES = re.compile(r"(?:^|/)(?:readme|licen[cs]e)$", re.I)
-
 FERET_NAME = re.compile(r"(\d{5})(?:[a-z]{2}\d{3}[a-z_]|_\d{6}_[a-z]{2})")
-NAME_RULES = (
-    re.compile(r"([^\W\d_]*\d{1,6})(?:[ _.-]|$)"),  # s01_01, subject01.happy
-    re.compile(r"(\D*\d*\D*?)[ _.-]+\(?\d+\)?$"),  # Ada_Lovelace_0001, ada (2)
+# Each rule for file names, with a pattern for users that says the same.
+NAME_RULES = {
+    re.compile(r"([^\W\d_]*\d{1,6})(?:[ _.-]|$)"): r"^([^-_. ]+)",  # s01_01, subject01.happy
+    re.compile(r"(\D*\d*\D*?)[ _.-]+\(?\d+\)?$"): r"^(.+?)[-_. (]+\d+\)?\.",  # Ada_01, ada (2)
+}
+SPLITS = "train|training|test|testing|val|valid|validation|dev|eval|gallery|probe|query"
+COLLECTIONS = "face|image|img|photo|pic|picture|original|crop|cropped|aligned|data|set|db|people"
+# Words for how or when a picture was taken.
+SHOTS = (
+    "part|pose|session|batch|fold|split|disc|cd|dvd|cam|camera|day|night|take|shot|frame|clip|vid|"
+    "video|light|lighting|illum|illumination|expression|indoor|outdoor|left|right|up|down|front|"
+    "frontal|cent(er|re)|side|profile|normal|neutral|smile|smiling|happy|sad|angry|surprised?|"
+    "sleepy|wink|(no|sun)?glasses|scarf|mask|dark|selfie|dsc[fn]?"
 )
-NOT_A_NAME = re.compile(r"|img|image|dsc|frame|face|photo|pic|picture", re.I)
-SPLIT_FOLDER = re.compile(r"(train|test)(ing)?|val(id|idation)?|dev|eval|gallery|probes?", re.I)
+NOT_A_NAME = re.compile(
+    rf"((({COLLECTIONS})s?[\W_]*)*({SPLITS}|{SHOTS})s?[\W\d_]*)+|{COLLECTIONS}", re.I
+)
+SPLIT_FOLDER = re.compile(
+    rf"(?:(?:{COLLECTIONS})s?|[\W_])*({SPLITS})(?:{COLLECTIONS}|[\W_]|s)*", re.I
+)
+CAMERA_NAME = re.compile(r"img_\d{4}|\d{4}-?[01]\d-?[0-3]\d\W?_?(at )?(wa|(\d\d\W?){3})", re.I)
+PERSON_NUMBER = re.compile(r"(s|p|id|subj|subject|person|user)\d+", re.I)
 WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0)?")
 
+LAST_FOLDER = "([^/]+)/[^/]+$"
 USE_PATTERN = (
     "Put each person's images in a folder, list them in a CSV file, or give a regular expression "
-    "whose group is the person, such as pattern='^([a-z]+)' (--pattern)."
+    "whose group is the person, such as --pattern '^([a-z]+)' (pattern=)."
 )
 
 
-def may_be_face(path: str) -> bool:
-    return not (HIDDEN.search(path) or NOT_A_FACE.search(path) or NOTES.search(path))
-
-
-def people_by_pattern(paths: Sequence[str], pattern: str) -> list[str | None]:
+def people_by_pattern(paths: Sequence[str], pattern: str) -> dict[str, str]:
     """The first group of a pattern, sought in each file's name or else in its whole path."""
     try:
         regex = re.compile(pattern)
     except re.error as error:
-        raise InputError(
-            f"The pattern '{pattern}' is not a regular expression: {error}. {USE_PATTERN}"
-        ) from None
+        raise InputError(f"'{pattern}' is not a regular expression: {error}. Change it.") from None
     require(regex.groups, f"The pattern '{pattern}' has no group. Put the person in (brackets).")
     group = regex.groupindex.get("person", 1)
-    texts = paths if "/" in pattern else [path.rpartition("/")[2] for path in paths]
-    for candidates in (texts, paths):
-        people = [
-            (found[group] or None) if (found := regex.search(t)) else None for t in candidates
-        ]
-        if any(people):
+    for whole in ("/" in pattern, True):
+        found = {path: regex.search(path if whole else path.rpartition("/")[2]) for path in paths}
+        if people := {
+            path: match[group] for path, match in found.items() if match and match[group]
+        }:
             return people
     raise InputError(f"The pattern '{pattern}' matches no file, such as {paths[0]}. Change it.")
 
 
-def people_by_layout(paths: Sequence[str]) -> list[str]:
-    """The person of each file, from its folders or else from its name."""
+def people_by_layout(paths: Sequence[str], wrapped: bool) -> list[str]:
+    """The person of each file. `wrapped` says that one folder around them all means little."""
     stems = [IMAGE_SUFFIX.sub("", path.rpartition("/")[2]) for path in paths]
     if people := _matches(FERET_NAME, stems):
         return people
-    folders = _without_splits([tuple(path.split("/")[:-1]) for path in paths])
+    readings = ((_matches(rule, stems), pattern) for rule, pattern in NAME_RULES.items())
+    named, pattern = next((reading for reading in readings if reading[0]), ([], ""))
+    folders = _folders(paths, stems)
     if len(set(folders)) > 1:
-        return _by_folder(paths, folders, stems)
-    people = next(filter(None, (_matches(rule, stems) for rule in NAME_RULES)), [])
-    if len(set(people)) < 2 and folders[0]:
-        return [folders[0][-1]] * len(paths)
-    require(people, f"Cannot tell whose face a file such as {paths[0]} shows. {USE_PATTERN}")
-    return people
+        agreed = not named or not _names_dispute(folders, named, stems)
+    elif len(set(named)) < 2 and folders[0]:
+        agreed = True
+    else:
+        require(named, f"Cannot tell whose face a file such as {paths[0]} shows. {USE_PATTERN}")
+        _check_not_shot_numbers(paths, named, stems, pattern)
+        # ada/holiday_1.jpg and ada/party_1.jpg may show one person or two.
+        plain = folders[0] and not wrapped and not re.search(COLLECTIONS, folders[0], re.I)
+        if not (plain and all(name.isalpha() for name in named)):
+            return named
+        agreed = False
+    if agreed:
+        return folders
+    raise InputError(
+        f"Cannot tell whether {paths[0]} shows '{folders[0]}', one of {len(set(folders))} people "
+        f"by folder, or '{named[0]}', one of {len(set(named))} by file name. Pass --pattern "
+        f"'{LAST_FOLDER}' for the folders, or --pattern '{pattern}' for the names (pattern=)."
+    )
 
 
 def as_labels(people: Sequence[str]) -> list[int] | list[str]:
@@ -81,45 +100,69 @@ def _matches(rule: re.Pattern[str], stems: Sequence[str]) -> list[str]:
     """The people by one rule, or none unless it fits every file."""
     people = []
     for stem in stems:
-        found = rule.match(stem)
-        if not found or NOT_A_NAME.fullmatch(found[1]):
+        found, camera = rule.match(stem), CAMERA_NAME.search(stem)
+        if not found or not found[1] or (camera and camera.start() < found.end(1)):
             return []
         people.append(found[1])
     # Where most names are nothing but a number, that counts images and not people.
-    bare = sum(person == stem for person, stem in zip(people, stems, strict=True))
-    return people if 2 * bare <= len(stems) else []
+    bare = sum(map(str.__eq__, people, stems)) > len(stems) / 2
+    shots = len([*filter(NOT_A_NAME.fullmatch, set(people))]) > len(set(people)) / 2
+    return [] if bare or shots else people
 
 
-def _without_splits(folders: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
-    """Drop any level of folders that only says train or test."""
-    levels = _levels(folders)
-    kept = [not all(map(SPLIT_FOLDER.fullmatch, names)) for names in levels]
-    shorter = {f: tuple(n for n, keep in zip(f, kept, strict=False) if keep) for f in set(folders)}
-    return [shorter[folder] for folder in folders]
+def _names_dispute(folders: list[str], named: list[str], stems: list[str]) -> bool:
+    """Whether the file names are as likely to be the people as the folders are."""
+    pairs, people = set(zip(folders, named, strict=True)), set(named)
+    if len(pairs) == len(set(folders)) or all(folder in name for folder, name in pairs):
+        return False
+    if all(map(NOT_A_NAME.fullmatch, set(folders))):
+        return True
+    if all(map(PERSON_NUMBER.fullmatch, set(folders))) or len(people) <= len(set(folders)):
+        return False
+    # Names of shots recur in each person's folder, or else belong to one file each.
+    recurring = len(set(stems)) < len(stems) and not all(map(PERSON_NUMBER.fullmatch, people))
+    return not recurring and len(stems) >= 2 * len(people)
 
 
-def _levels(folders: list[tuple[str, ...]]) -> list[set[str]]:
-    """The folder names found at each depth."""
-    distinct = set(folders)
-    depths = range(max(map(len, distinct)))
-    return [{folder[depth] for folder in distinct if depth < len(folder)} for depth in depths]
+def _check_not_shot_numbers(
+    paths: Sequence[str], named: list[str], stems: list[str], pattern: str
+) -> None:
+    """Refuse 13_2.jpg, AB.HA1.39.tiff and 3_bob.png, where what seems the person counts images."""
+    rests = [stem[len(name) :].strip(" _.-") for name, stem in zip(named, stems, strict=True)]
+    firsts = {re.split("[ _.-]", stem)[0] for stem in stems}
+    doubt = all(map(str.isdigit, named)) and all(
+        rest[:2].isalpha() and rest[1:] and not NOT_A_NAME.fullmatch(rest) for rest in set(rests)
+    )
+    if len(set(named)) > 0.9 * len(named) and all(re.search(r"\d", name) for name in named):
+        repeats = min(len(set(rests)), len(firsts)) < len(set(named))
+        doubt |= repeats and len(set(rests)) > 1 and not PERSON_NUMBER.fullmatch(named[0])
+    other = r"^\d+[-_. ]+([^.]+)" if named[0].isdigit() else r"^([^-_. ]+)"
+    require(
+        not doubt,
+        f"Cannot tell whether '{named[0]}' in {paths[0]} is a person or one shot. Pass --pattern "
+        f"'{pattern}' if it is the person, or another such as --pattern '{other}' (pattern=).",
+    )
 
 
-def _by_folder(paths: Sequence[str], folders: list[tuple[str, ...]], stems: list[str]) -> list[str]:
-    levels = _levels(folders)
-    varied = [depth for depth, names in enumerate(levels) if len(names) > 1] or [len(levels) - 1]
-    depth = varied[0]
-    for path, folder in zip(paths, folders, strict=True):
-        if len(folder) <= depth:
+def _folders(paths: Sequence[str], stems: list[str]) -> list[str]:
+    """Each file's folder at the level that can be the person, or "" if there is none."""
+    trails = [tuple(path.split("/")[:-1]) for path in paths]
+    depths = range(max(map(len, trails)))
+    levels = {depth: {t[depth] for t in set(trails) if depth < len(t)} for depth in depths}
+    levels = {
+        d: names for d, names in levels.items() if not all(map(SPLIT_FOLDER.fullmatch, names))
+    }
+    if not levels:
+        return [""] * len(paths)
+    varied = [depth for depth, names in levels.items() if len(names) > 1] or [max(levels)]
+    for path, trail in zip(paths, trails, strict=True):
+        if len(trail) <= varied[0]:
             raise InputError(f"{path} is beside the people's folders. Move it into one, or away.")
-    if len(varied) == 1:
-        return [folder[depth] for folder in folders]
     for depth in reversed(varied):
-        pairs = zip(folders, stems, strict=True)
-        if all(len(folder) > depth and stem.startswith(folder[depth]) for folder, stem in pairs):
-            return [folder[depth] for folder in folders]
-    deepest = max(paths, key=lambda path: path.count("/"))
+        folders = [trail[depth] if depth < len(trail) else "/" for trail in trails]
+        if len(varied) == 1 or all(map(str.startswith, stems, folders)):
+            return folders
     raise InputError(
-        f"Cannot tell which folder of {deepest} is the person. Pass pattern='^([^/]+)/' for the "
-        "first or pattern='([^/]+)/[^/]+$' for the last (--pattern)."
+        f"Cannot tell which folder of {max(paths, key=lambda path: path.count('/'))} is the "
+        f"person. Pass --pattern '^([^/]+)/' for the first or '{LAST_FOLDER}' for the last."
     )

@@ -1,225 +1,134 @@
 """A CSV file of image paths and people, with optional eye coordinates."""
 
-import csv
-import io
 import os
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
 
-from jaxface.io.files import Contents, Progress, stack
-from jaxface.io.images import decode
-from jaxface.io.limits import MAX_TABLE_BYTES, check_bytes, check_file_count, reading
-from jaxface.io.listing import file_entry
+from jaxface.io.files import file_entry
+from jaxface.io.gather import Contents, Options, gather
+from jaxface.io.images import Picture
+from jaxface.io.limits import SAVE_NPZ
 from jaxface.io.people import IMAGE_SUFFIX, as_labels
-from jaxface.io.pixels import Grey, Size, resized, warped
-from jaxface.preprocess import eye_transform
+from jaxface.io.rows import TOP_ROWS, Row, read_rows
 from jaxface.runtime.checks import InputError, require
 
-DELIMITERS = ",;\t|"
-# Headings are matched in lower case, without spaces or punctuation. Earlier ones are preferred.
 PATH_HEADINGS = ("(image|img|file)?path", "(image|img)?file(name)?", "image(name)?|img|photo")
-PERSON_HEADINGS = (
-    "person(id|name)?",
-    "subject(id)?|identity",
-    "label|class(id)?",
-    "name",
-    "id",
-)
+PERSON_HEADINGS = ("person(id|name)?", "subject(id)?|identity", "label|class(id)?", "name", "id")
 EYE_HEADINGS = tuple(
     f"({side}|{side[0]})(eye|e)?{axis}|eye({side}|{number}){axis}|{axis}{side}(eye)?"
     for number, side in enumerate(("left", "right"), 1)
     for axis in "xy"
 )
 EYE_COLUMNS = "left_eye_x, left_eye_y, right_eye_x and right_eye_y"
-ADD_HEADINGS = f"Start it with the line 'path,person', adding {EYE_COLUMNS} if you have them."
-TOP_ROWS = 50
-
+AFTER_PATH = rf"(?im)(^(path|file|image)\w*|{IMAGE_SUFFIX.pattern[:-1]}) +"
 # What programs write for a missing value, and spreadsheets for a number that they have rounded.
 LOST_VALUE = re.compile(r"NaN|nan|NULL|#?(?i:n/a)|#.+[!?]|\d\.\d+E\+\d+")
+MANY_NUMBERS = re.compile(r"([-+\d.e]+ ){32}")
 
 
-class Row(NamedTuple):
-    place: str
-    """The line and file, for messages."""
-    cells: list[str]
-
-    def cell(self, column: int, what: str) -> str:
-        if column >= len(self.cells) or not self.cells[column]:
-            raise InputError(f"{self.place} has no {what}. Fill it in or remove the line.")
-        if "\n" in self.cells[column]:
-            raise InputError(f"{self.place} ends a {what} of several lines. Close its quotes.")
-        return self.cells[column]
-
-
-class Columns(NamedTuple):
-    path: int
-    person: int | None
-    eyes: list[int]
-    width: int
-
-
-def read_table(
-    path: Path, size: Size | None, labelled: bool, progress: Progress | None
-) -> Contents:
+def read_table(path: Path, options: Options) -> Contents:
     """The images that a CSV file lists, in its order. Paths start from the file's folder."""
-    columns, rows = _parse(path)
-    require(rows, f"{path} lists no images. Add a line for each.")
-    names = [row.cell(columns.path, "path").replace("\\", "/") for row in rows]
-    labels = _labels(path, rows, columns.person, labelled)
-    eyes = [_eyes(row, columns.eyes) if columns.eyes else None for row in rows]
-    images = (
-        _image(path.parent / name, name, row, pair, size)
-        for name, row, pair in zip(names, rows, eyes, strict=True)
+    heading, rows = _headed_rows(path)
+    eyes = [column for name in EYE_HEADINGS if (column := heading.find(name)) is not None]
+    require(
+        len(eyes) == 4 or not (eyes or any(re.search("eye.*[xy]$", h) for h in heading.headings)),
+        f"{heading.place} does not name four eye columns. Name them {EYE_COLUMNS}.",
     )
-    return Contents(stack(path, names, enumerate(images), progress), labels, names)
+    column = heading.find(*PATH_HEADINGS) or 0
+    names = _moved(path.parent, [row.cell(column, "path").replace("\\", "/") for row in rows])
+    try:
+        labels = as_labels(_people(path, rows, heading.find(*PERSON_HEADINGS)))
+    except InputError:
+        if options.labelled:
+            raise
+        labels = None
+    pictures = (_picture(path.parent, *line, eyes) for line in zip(names, rows, strict=True))
+    return gather(names, labels, enumerate(pictures), options)
 
 
-def _parse(path: Path) -> tuple[Columns, list[Row]]:
-    text = _read_text(path)
-    check_file_count(path, text.count("\n"))
-    layouts = {d: _layout(path, list(islice(_rows(path, text, d), TOP_ROWS))) for d in DELIMITERS}
-    found = [(delimiter, *layout) for delimiter, layout in layouts.items() if layout]
-    require(found, f"Found no column of image paths in {path}. {ADD_HEADINGS}")
-    # A wrong delimiter can still show a lone column of paths, so the widest reading wins.
-    delimiter, columns, start = max(found, key=lambda reading: reading[1].width)
-    rows = list(_rows(path, text, delimiter))
+def _headed_rows(path: Path) -> tuple[Row, list[Row]]:
+    """The headings, which may follow titles or be left out, and the rows below them."""
+    rows = read_rows(path, AFTER_PATH)
+    require(
+        not (rows and MANY_NUMBERS.search(" ".join(rows[-1].cells[:99]))),
+        f"{path} holds pixel values or features, and not paths of images. {SAVE_NPZ}",
+    )
+    top = rows[:TOP_ROWS]
+    start = next((i for i, row in enumerate(top) if _is_path(path.parent, row.cells[0])), len(top))
+    if headed := [row for row in top[:start] if row.find(*PATH_HEADINGS) is not None]:
+        heading = max(headed, key=lambda row: row.find(*PERSON_HEADINGS) is not None)
+        start = top.index(heading) + 1
+    else:
+        # Several values in a row above are unknown headings or a bad path, and not a title.
+        require(
+            start < len(top) and all(len(row.cells) == 1 for row in top[:start]),
+            f"Found no column of image paths in {path}. Start it with the line 'path,person'.",
+        )
+        place, count = top[start].place, len(top[start].cells)
+        require(count in (1, 2, 6), f"{place} has {count} values. Add headings: 'path', 'person'.")
+        heading = Row(place, ["path", "person", "lx", "ly", "rx", "ry"][:count])
     # Lists that were joined end to end repeat their headings.
     above = [row.cells for row in rows[:start]]
     rows = [row for row in rows[start:] if row.cells not in above]
-    for row in rows:
-        require(
-            not any(row.cells[columns.width :]),
-            f"{row.place} has {len(row.cells)} values, not {columns.width}. Put quotes around any "
-            "value that holds the separator.",
-        )
-    return columns, rows
-
-
-def _read_text(path: Path) -> str:
-    with reading(path, "a CSV file"):
-        check_bytes(path, path.stat().st_size, MAX_TABLE_BYTES, "Split it.")
-        try:
-            return path.read_text("utf-8-sig")
-        except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-
-
-def _rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    with reading(path, "a CSV file"):
-        for cells in reader:
-            row = Row(f"Line {reader.line_num} of {path}", [cell.strip() for cell in cells])
-            if any(row.cells):
-                yield row
-
-
-def _layout(path: Path, rows: list[Row]) -> tuple[Columns, int] | None:
-    """The columns, and the first row of data. Titles may come first, and headings may be absent."""
-    first = next((i for i, row in enumerate(rows) if _is_path(path, row.cells[0])), len(rows))
-    headed = [(c, i + 1) for i, row in enumerate(rows[:first]) if (c := _headed_columns(row))]
-    if headed:
-        return max(headed, key=lambda layout: layout[0].person is not None)
-    # Several values in a row above are unknown headings or a bad path, and not a title.
-    if first == len(rows) or any(any(row.cells[1:]) for row in rows[:first]):
-        return None
-    return _plain_columns(rows[first]), first
-
-
-def _is_path(table: Path, cell: str) -> bool:
-    return bool(IMAGE_SUFFIX.search(cell)) or os.path.isfile(table.parent / cell.replace("\\", "/"))
-
-
-def _headed_columns(row: Row) -> Columns | None:
-    headings = [re.sub(r"\(.*\)|[\W_]", "", cell.lower()) for cell in row.cells]
-    path = _find(row, headings, PATH_HEADINGS)
-    if path is None:
-        return None
-    eyes = [_find(row, headings, [heading]) for heading in EYE_HEADINGS]
-    found = [column for column in eyes if column is not None]
+    require(rows, f"{path} lists no images. Add a line for each.")
+    widest, width = max(rows, key=lambda row: len(row.cells)), len(heading.cells)
     require(
-        len(found) == 4 or not (found or any(re.search("eye.*[xy]$", h) for h in headings)),
-        f"{row.place} does not name four eye columns. Name them {EYE_COLUMNS}.",
+        len(widest.cells) <= width,
+        f"{widest.place} has {len(widest.cells)} values, not {width}. Give each column a heading, "
+        "and put quotes around any value that holds the separator.",
     )
-    return Columns(path, _find(row, headings, PERSON_HEADINGS), found, len(headings))
+    return heading, rows
 
 
-def _find(row: Row, headings: list[str], patterns: Sequence[str]) -> int | None:
-    for pattern in patterns:
-        found = [i for i, heading in enumerate(headings) if re.fullmatch(pattern, heading)]
-        if found:
-            require(len(found) == 1, f"{row.place} has '{row.cells[found[0]]}' twice. Rename one.")
-            return found[0]
-    return None
+def _is_path(folder: Path, cell: str) -> bool:
+    return bool(IMAGE_SUFFIX.search(cell)) or os.path.isfile(folder / cell.replace("\\", "/"))
 
 
-def _plain_columns(row: Row) -> Columns:
-    count = max(column for column, cell in enumerate(row.cells) if cell) + 1
-    require(
-        count in (1, 2, 6),
-        f"{row.place} has {count} values and no headings above it. Add a first line that names "
-        "the 'path' and 'person' columns.",
-    )
-    return Columns(0, 1 if count > 1 else None, list(range(2, count)), count)
+def _moved(folder: Path, names: list[str]) -> list[str]:
+    """Absolute paths from another machine lose as little of their shared start as finds them."""
+    starts = [names[0][: slash.end()] for slash in re.finditer("/", names[0])]
+    for start in ("", *starts) if re.match("([A-Za-z]:)?/", names[0]) else ():
+        moved = [name.removeprefix(start) for name in names]
+        if os.path.isfile(folder / moved[0]):
+            return moved
+    return names
 
 
-def _labels(
-    path: Path, rows: list[Row], column: int | None, labelled: bool
-) -> list[int] | list[str] | None:
-    try:
-        if column is None:
-            raise InputError(f"{path} has no column of people. Add one headed 'person'.")
-        return as_labels(_people(rows, column))
-    except InputError:
-        if labelled:
-            raise
-        return None
-
-
-def _people(rows: list[Row], column: int) -> list[str]:
+def _people(path: Path, rows: list[Row], column: int | None) -> list[str]:
+    if column is None:
+        raise InputError(f"{path} has no column of people. Add one headed 'person'.")
     people = [" ".join(row.cell(column, "person").split()) for row in rows]
     # NA is a missing value among numbers, but among names it may be someone's initials.
     numbered = all(person.isdigit() for person in set(people) - {"NA"})
     for row, person in zip(rows, people, strict=True):
-        if LOST_VALUE.fullmatch(person) or (numbered and person == "NA"):
-            raise InputError(
-                f"{row.place} has '{person}' for the person, which is a missing or rounded value. "
-                "Fill it in or remove the line."
-            )
+        require(
+            not (LOST_VALUE.fullmatch(person) or (numbered and person == "NA")),
+            f"{row.place} has '{person}' for the person, a missing or rounded value. Fill it in.",
+        )
     return people
 
 
-def _eyes(row: Row, columns: list[int]) -> Float[np.ndarray, "2 2"]:
-    cells = [row.cell(column, "eye coordinate") for column in columns]
+def _picture(folder: Path, name: str, row: Row, eye_columns: list[int]) -> Picture:
+    require(
+        os.path.isfile(folder / name),
+        f"{row.place} lists '{name}', but there is no file at {folder / name}. Paths start from "
+        "the folder of the CSV file.",
+    )
+    picture = file_entry(folder / name, name).picture()
+    if not eye_columns:
+        return picture
+    cells = [row.cell(column, "eye coordinate") for column in eye_columns]
     try:
         eyes = np.array([float(cell.replace(",", ".")) for cell in cells]).reshape(2, 2)
     except ValueError:
-        raise InputError(
-            f"{row.place} has eyes at {cells}. Give plain numbers of pixels."
-        ) from None
-    # Some lists mean the person's left and some the picture's.
-    return eyes[np.argsort(eyes[:, 0])]
-
-
-def _image(path: Path, name: str, row: Row, eyes: np.ndarray | None, size: Size | None) -> Grey:
-    require(
-        os.path.isfile(path),
-        f"{row.place} lists '{name}', but there is no file at {path}. Paths start from the folder "
-        "of the CSV file.",
-    )
-    image = decode(file_entry(path, name).read(), name)
-    if eyes is None:
-        return resized(image, size)
-    height, width = image.shape
+        raise InputError(f"{row.place} has eyes at {cells}. Give plain numbers.") from None
+    height, width = picture.pixels.shape
     require(
         ((eyes >= 0) & (eyes <= (width, height))).all() and np.hypot(*(eyes[1] - eyes[0])) >= 2,
         f"{row.place} has eyes at {eyes.tolist()}, which are not two points in an image {width} "
         f"wide and {height} high. Give x and y in pixels from the top left.",
     )
-    size = size or (height, width)
-    return warped(image, np.asarray(eye_transform(eyes, size), float), size)
+    # Some lists mean the person's left and some the picture's.
+    return picture._replace(eyes=eyes[np.argsort(eyes[:, 0])])

@@ -10,61 +10,38 @@ from jaxface.runtime.checks import InputError, require
 
 Variables = dict[str, np.ndarray]
 
-IMAGE_NAMES = ("images", "faces", "fea", "x", "data", "features", "a")
+IMAGE_NAMES = ("images", "image", "faces", "fea", "x", "data", "features", "a")
 LABEL_NAMES = ("labels", "label", "gnd", "y", "target", "targets", "people", "ids", "id")
 NAME_NAMES = ("names", "target_names", "class_names", "dirnames")
 
 
 def find_images(path: Path, variables: Variables, name: str | None) -> np.ndarray:
-    """The variable with that name, or else the only one that fits, or else the usual one."""
-    fitting = {key: value for key, value in variables.items() if _could_be_images(value)}
-    if name is not None:
-        require(
-            name in fitting,
-            f"{path} has no images named '{name}'. Choose from: {_describe(variables)}.",
-        )
-        return fitting[name]
-    fitting = {key: value for key, value in fitting.items() if _short(key) not in LABEL_NAMES}
-    require(fitting, f"Found no images in {path}. It holds: {_describe(variables)}.")
-    if len(fitting) == 1:
-        return next(iter(fitting.values()))
-    usual = _with_usual_name(fitting, IMAGE_NAMES)
-    require(
-        len(usual) == 1,
-        f"{path} holds several arrays that could be the images: {_describe(fitting)}. "
-        "Choose one with variable= (--variable).",
-    )
-    return fitting[usual[0]]
+    """The variable with that name, or else the usual one, or else the only one that fits."""
+    fitting = [key for key, value in variables.items() if _could_be_images(value)]
+    if name is None:
+        fitting = [key for key in fitting if _short(key) not in LABEL_NAMES]
+        found = _with_usual_name(fitting, IMAGE_NAMES) or fitting
+    else:
+        found = [name] if name in fitting else []
+    return _only(path, variables, found, "images", "variable")
 
 
 def find_labels(
     path: Path, variables: Variables, images: np.ndarray, name: str | None
 ) -> np.ndarray | None:
-    """The variable with that name, or else the usual one, or else the only one that fits."""
-    if name is not None:
-        require(
-            name in variables,
-            f"{path} has no labels named '{name}'. Choose from: {_describe(variables)}.",
-        )
-        return variables[name]
-    others = {key: value for key, value in variables.items() if value is not images}
+    """Chosen as the images are."""
+    others = [key for key, value in variables.items() if value is not images]
     counts = (images.size,) if images.dtype == object else (images.shape[0], images.shape[-1])
-    found = _with_usual_name(others, LABEL_NAMES) or [
-        key for key, value in others.items() if _could_be_labels(value, counts)
-    ]
-    require(
-        len(found) < 2,
-        f"{path} holds several arrays that could be the labels: {', '.join(found)}. "
-        "Choose one with label_variable= (--label-variable).",
-    )
-    return others[found[0]] if found else None
+    fitting = [key for key in others if _could_be_labels(variables[key], counts)]
+    found = {name} & set(others) if name else _with_usual_name(others, LABEL_NAMES) or fitting
+    return _only(path, variables, [*found], "labels", "label-variable") if found or name else None
 
 
-def find_names(variables: Variables) -> list[str] | None:
-    """The list of people's names, if the file has one."""
-    found = _with_usual_name(variables, NAME_NAMES)
+def find_names(variables: Variables) -> np.ndarray | None:
+    """The people's names, if the file lists them."""
+    found = _with_usual_name(list(variables), NAME_NAMES)
     names = _flat(variables[found[0]]) if found else np.empty(0)
-    return [str(name) for name in names] if names.dtype.kind == "U" else None
+    return names if names.dtype.kind == "U" else None
 
 
 def label_vector(
@@ -88,14 +65,20 @@ def _short(name: str) -> str:
     return name.rpartition(".")[2].lower()
 
 
-def _with_usual_name(variables: Variables, usual: Sequence[str]) -> list[str]:
+def _with_usual_name(keys: list[str], usual: Sequence[str]) -> list[str]:
     """The variables that have the earliest of the usual names."""
-    groups = ([key for key in variables if _short(key) == name] for name in usual)
+    groups = ([key for key in keys if _short(key) == name] for name in usual)
     return next(filter(None, groups), [])
 
 
-def _describe(variables: Variables) -> str:
-    return ", ".join(f"{name} {value.shape}" for name, value in variables.items()) or "nothing"
+def _only(path: Path, variables: Variables, found: list[str], what: str, option: str) -> np.ndarray:
+    listed = ", ".join(f"{key} {variables[key].shape}" for key in found or variables) or "nothing"
+    require(
+        len(found) == 1,
+        f"Found {'several arrays that could be the' if found else 'no'} {what} in {path}, among "
+        f"{listed}. Choose one with --{option} ({option.replace('-', '_')}=).",
+    )
+    return variables[found[0]]
 
 
 def _is_vector(value: np.ndarray) -> bool:

@@ -1,78 +1,96 @@
-"""Fold flattened images back into upright ones."""
+"""Fold flattened images back into upright ones. A face on its side misleads every mirror method."""
 
 import math
-from typing import Literal
 
 import numpy as np
 from jaxtyping import Float, Shaped
+from PIL import Image
 
-from jaxface.io.pixels import Size
+from jaxface.io.framing import Size
+from jaxface.io.gather import Order
 from jaxface.runtime.checks import require
 
-Order = Literal["columns", "rows"]
-SAMPLE = 200
+SAMPLE = 200  # images that are looked at
 MIN_SIDE = 8
-MIN_FACES_IN_MEAN = 20
-SMOOTHNESS_MARGIN = 0.05
-SYMMETRY_MARGIN = 0.25
+SMOOTHNESS_MARGIN = 0.1
+# A mean of 20 upright faces from ORL, Yale B, UMIST or LFW was at worst 0.12 less symmetric than
+# when on its side, and a mean of whole frontal sets was 0.4 to 0.9 more so.
+MIN_FACES_IN_MEAN, SOME_EVIDENCE, CLEAR_EVIDENCE = 20, 0.13, 0.25
+SYMMETRY_SIDE = 32  # finer detail than this is noise
 
 
-def guess_shape(vectors: Shaped[np.ndarray, "images pixels"]) -> Size | None:
-    """The shape of the images, taller than wide, or None if the vectors do not look like any.
+def line_length(vectors: Shaped[np.ndarray, "images pixels"]) -> int | None:
+    """The pixels in one stored row or column, or `None` if the vectors do not look like images.
 
     A pixel resembles the one a whole line later far more than the one half a line beyond that.
     """
     sample, length = _sample(vectors), vectors.shape[1]
     lines = [n for n in range(MIN_SIDE, math.isqrt(3 * length) + 1) if length % n == 0]
     lines = [n for n in lines if length // n >= MIN_SIDE and 3 * n * n >= length]
-    if not lines:
-        return None
-    line = min(lines, key=lambda lag: _roughness(sample, lag))
-    if _roughness(sample, line) < 0.75 * _roughness(sample, line + line // 2):
-        return max(line, length // line), min(line, length // line)
+    line = min(lines, key=lambda lag: _roughness(sample, lag), default=0)
+    if line and _roughness(sample, line) < 0.75 * _roughness(sample, line + line // 2):
+        return line
     side = math.isqrt(length)
-    return (side, side) if side * side == length and vectors.dtype == np.uint8 else None
+    return side if line and side * side == length and vectors.dtype == np.uint8 else None
 
 
 def fold(
-    vectors: Shaped[np.ndarray, "images pixels"], shape: Size, order: Order | None, usual: Order
+    vectors: Shaped[np.ndarray, "images pixels"],
+    shape: Size | int,
+    order: Order | None,
+    usual: Order,
 ) -> Shaped[np.ndarray, "images height width"]:
-    """Reshape in the given order, or else in the format's usual one unless the pixels deny it."""
-    height, width = shape
+    """Reshape in the given order, or else in the format's usual one unless the pixels deny it.
+
+    Args:
+        shape: The images' shape, or only the length of a stored line.
+    """
+    sample, length = _sample(vectors), vectors.shape[1]
+    lines = dict(zip(("columns", "rows"), np.broadcast_to(shape, 2).tolist(), strict=True))
     require(
-        height * width == vectors.shape[1],
-        f"The vectors have {vectors.shape[1]} values, but shape {height}x{width} needs "
-        f"{height * width}. Pass the shape in which the images were stored.",
+        isinstance(shape, int) or math.prod(shape) == length,
+        f"The vectors have {length} values, which is not the shape {shape}. Pass the stored shape.",
     )
-    if (order or _evident_order(_sample(vectors), shape) or usual) == "rows":
-        return vectors.reshape(-1, height, width)
-    return vectors.reshape(-1, width, height).swapaxes(1, 2)
+
+    def folded(values: np.ndarray, order: Order) -> np.ndarray:
+        images = values.reshape(len(values), -1, lines[order])
+        return images if order == "rows" else images.swapaxes(1, 2)
+
+    other = "rows" if usual == "columns" else "columns"
+    if order or lines[usual] != lines[other]:
+        smoother = _roughness(sample, lines[other]) * (1 + SMOOTHNESS_MARGIN)
+        return folded(
+            vectors, order or (other if smoother < _roughness(sample, lines[usual]) else usual)
+        )
+    # Both orders give a smooth image, but only an upright mean face is symmetric.
+    mean = folded(sample, usual).mean(0)
+    (height, width), against = mean.shape, _symmetry(mean.T) - _symmetry(mean)
+    if width <= height and len(sample) < MIN_FACES_IN_MEAN:
+        against = 0.0
+    require(
+        abs(against) > CLEAR_EVIDENCE or (width <= height and against < SOME_EVIDENCE),
+        f"Cannot tell which way up the images are. Pass --shape {height}x{width} --order {usual}, "
+        f"or --shape {width}x{height} --order {other} (shape=, order=). "
+        "jaxface inspect --sheet shows the result.",
+    )
+    return folded(vectors, other if against > CLEAR_EVIDENCE else usual)
 
 
-def _evident_order(sample: Float[np.ndarray, "sample pixels"], shape: Size) -> Order | None:
-    height, width = shape
-    if height != width:
-        by_rows, by_columns = _roughness(sample, width), _roughness(sample, height)
-        lead = (by_columns - by_rows) / ((by_columns + by_rows) or 1) / SMOOTHNESS_MARGIN
-    elif len(sample) < MIN_FACES_IN_MEAN:
-        return None
-    else:
-        # Both orders give a smooth square, but only an upright mean face is symmetric.
-        mean = sample.mean(0).reshape(shape)
-        lead = (_symmetry(mean) - _symmetry(mean.T)) / SYMMETRY_MARGIN
-    return "rows" if lead > 1 else "columns" if lead < -1 else None
-
-
-def _symmetry(image: Float[np.ndarray, "side side"]) -> float:
-    """The correlation of fine detail with its mirror image. Light from one side barely moves it."""
-    image = np.log(image - image.min() + (0.05 * np.ptp(image) or 1))
+def _symmetry(face: Float[np.ndarray, "height width"]) -> float:
+    """The correlation of fine detail with its mirror image, about the best axis near the middle."""
+    height, width = (min(side, SYMMETRY_SIDE) for side in face.shape)
+    image = np.asarray(Image.fromarray(face).resize((width, height), Image.Resampling.BILINEAR))
+    image = np.log(image - image.min() + (0.05 * np.ptp(image) or 1))  # against light from a side
     detail = np.diff(image, 2, axis=0)[:, 1:-1] + np.diff(image, 2, axis=1)[1:-1]
-    return float((detail * detail[:, ::-1]).sum() / ((detail**2).sum() or 1))
+    parts = [side[:, cut:] for side in (detail, detail[:, ::-1]) for cut in range(width // 4 + 1)]
+    return max(float((part * part[:, ::-1]).sum() / ((part**2).sum() or 1)) for part in parts)
 
 
 def _sample(vectors: np.ndarray) -> Float[np.ndarray, "sample pixels"]:
-    return vectors[:: -(-len(vectors) // SAMPLE)].astype(np.float32)
+    return vectors[:: math.ceil(len(vectors) / SAMPLE)].astype(np.float32)
 
 
 def _roughness(sample: Float[np.ndarray, "sample pixels"], lag: int) -> float:
-    return float(np.abs(sample[:, lag:] - sample[:, :-lag]).mean()) if lag < sample.shape[1] else 0
+    return (
+        float(np.abs(sample[:, lag:] - sample[:, :-lag]).mean()) if lag < sample.shape[1] else 0.0
+    )
