@@ -3,16 +3,29 @@ import threading
 import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from types import SimpleNamespace
 
+import pooch
 import pytest
 
-from jaxface.io.download import DATASETS, Download
+from jaxface.io import detection
+from jaxface.io.download import DATASETS, PAIR_LISTS, Download
 from jaxface.io.load import load_collection, load_faces
+from jaxface.io.pairs import load_pairs
 from jaxface.runtime.checks import InputError
 
 pytestmark = pytest.mark.once
 
 PIXELS = bytes(range(16))
+
+
+class Handler(SimpleHTTPRequestHandler):
+    refusals = ()
+
+    def do_GET(self):
+        if self.path == "/set.zip" and self.refusals:
+            return self.send_error(self.refusals.pop())
+        return super().do_GET()
 
 
 @pytest.fixture
@@ -21,7 +34,9 @@ def server(tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "set.zip", "w") as archive:
         for person in ("s1", "s2"):
             archive.writestr(f"{person}/1.pgm", b"P5 4 4 255\n" + PIXELS)
-    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    handler = partial(Handler, directory=tmp_path)
+    monkeypatch.setattr(Handler, "refusals", [])
+    monkeypatch.setattr(pooch.core, "time", SimpleNamespace(sleep=lambda seconds: None))
     with HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         urls = tuple(f"http://127.0.0.1:{server.server_port}/{n}" for n in ("moved", "set.zip"))
@@ -51,6 +66,33 @@ def test_offline_the_message_says_where_to_put_the_file(server, tmp_path):
         load_faces("orl")
     (tmp_path / "set.zip").rename(tmp_path / "cache/faces.zip")
     assert len(load_faces("orl")) == 2
+
+
+def test_a_busy_server_is_asked_again(server):
+    Handler.refusals += [503, 503]
+    assert len(load_faces("orl")) == 2 and not Handler.refusals
+
+
+def test_each_address_is_reported_with_its_status(server):
+    Handler.refusals += [403] * 3
+    with pytest.raises(InputError, match=r"moved \(404.*set.zip \(403.*Forbidden\)"):
+        load_faces("orl")
+
+
+def test_pair_lists_are_fetched_by_name(server, tmp_path, monkeypatch):
+    (tmp_path / "list").write_bytes(text := b"s1/1.pgm,s2/1.pgm,0")
+    url = f"http://127.0.0.1:{server.server_port}/list"
+    wanted = Download("pairs.txt", (url,), hashlib.sha256(text).hexdigest())
+    monkeypatch.setitem(PAIR_LISTS, "pairs.txt", wanted)
+    assert load_pairs("pairs.txt", load_collection("orl")).second.tolist() == [1]
+
+
+def test_the_detector_is_fetched_and_checked(server, tmp_path, monkeypatch):
+    pytest.importorskip("cv2")
+    url = f"http://127.0.0.1:{server.server_port}/set.zip"
+    monkeypatch.setattr(detection, "YUNET", detection.YUNET._replace(urls=(url,)))
+    with pytest.raises(InputError, match=r"checksum.*put it at .*yunet_2023mar\.onnx"):
+        load_faces("set.zip", detect=True)
 
 
 def test_a_wrong_download_is_not_kept(server, tmp_path):

@@ -110,9 +110,30 @@ def test_squares_are_upright_even_when_lit_from_the_side(tmp_path, transposed):
     assert_array_equal(forced.images, images.swapaxes(1, 2))
 
 
-def test_wide_images_need_their_shape(tmp_path):
-    save_v7(tmp_path / "f.mat", {"fea": IMAGES.reshape(6, -1), "gnd": LABELS})
-    assert_array_equal(load_faces(tmp_path / "f.mat", shape=(23, 28)).images, IMAGES.swapaxes(1, 2))
+@pytest.mark.parametrize("shape", [(23, 28), (28, 23), (28, 28)])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_wide_and_off_centre_faces_are_upright(tmp_path, shape, order):
+    images = face_like(24, shape[0], shape[1] + 4)[..., 4:]
+    vectors = np.stack([image.ravel(order) for image in images])
+    save_v7(tmp_path / "f.mat", {"fea": vectors, "gnd": np.arange(24)})
+    assert_array_equal(load_faces(tmp_path / "f.mat").images, images)
+
+
+def test_wide_images_with_no_sign_of_which_way_is_up_need_their_shape(tmp_path):
+    images = face_like(24, 23, 56)[..., :28]
+    vectors = images.swapaxes(1, 2).reshape(24, -1)
+    save_v7(tmp_path / "f.mat", {"fea": vectors, "gnd": np.arange(24)})
+    with pytest.raises(InputError, match="--shape 23x28 --order columns, or --shape 28x23"):
+        load_faces(tmp_path / "f.mat")
+    assert_array_equal(load_faces(tmp_path / "f.mat", shape=(23, 28)).images, images)
+
+
+def test_a_struct_array_holds_an_image_in_each_element(tmp_path):
+    elements = np.array(list(zip(IMAGES, NAMES, strict=True)), [("img", "O"), ("name", "O")])
+    save_v7(tmp_path / "f.mat", {"faces": elements})
+    faces = load_faces(tmp_path / "f.mat")
+    assert_array_equal(faces.images, IMAGES)
+    assert people(faces) == NAMES
 
 
 def test_features_in_a_matlab_file_stay_vectors(tmp_path):
@@ -141,7 +162,15 @@ def test_ambiguous_files_ask(tmp_path, variables, message, answer):
 
 
 @pytest.mark.parametrize(
-    "images", [IMAGES / 255, IMAGES + 1e-3, IMAGES * np.uint16(257), IMAGES[:, None] / 255]
+    "images",
+    [
+        IMAGES / 255,
+        IMAGES + 1e-3,
+        IMAGES * np.uint16(257),
+        IMAGES[:, None] / 255,
+        (IMAGES * np.uint16(257)).astype(">u2"),
+        (IMAGES / 255).astype(">f4"),
+    ],
 )
 def test_other_ranges_become_unit_floats(tmp_path, images):
     np.savez(tmp_path / "f.npz", images=images, labels=NAMES)

@@ -3,7 +3,9 @@
 import bz2
 import io
 import logging
+import re
 import shutil
+import struct
 import tarfile
 import zipfile
 
@@ -12,7 +14,7 @@ import pytest
 from hypothesis import given, strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
+from PIL import Image, ImageOps
 
 from jaxface.io.images import decode
 from jaxface.io.load import load_collection, load_faces
@@ -63,6 +65,24 @@ LAYOUTS = [
     {"a/ann/ann_1.png": "ann", "b/bob/bob_1.png": "bob"},
     {"7/a.png": 7, "1001/a.png": 1001},
     {"ann/IMG_1.png": "ann", "ann/IMG_2.png": "ann"},
+    {"test_images/s2_9.jpg": "s2", "train_images/s2_3.jpg": "s2", "train_images/s3_3.jpg": "s3"},
+    {"ada/IMG_20240101_120001.jpg": "ada", "ada/IMG_20240102_120001.jpg": "ada"},
+    {"ada/2024-01-01 12.00.01.jpg": "ada", "ada/2025-03-01 09.10.01.jpg": "ada"},
+    {"new/ada/left_1.jpg": "ada", "new/ada/right_1.jpg": "ada"},
+    {"ann/left_1.jpg": "ann", "ann/right_2.jpg": "ann", "bob/left_3.jpg": "bob"},
+    {
+        f"{p}/{shot}_{n}.jpg": p
+        for p, s in {"n1": "12", "n2": "13"}.items()
+        for shot in s
+        for n in "12"
+    },
+    {"s1/1_1.jpg": "s1", "s1/2_1.jpg": "s1", "s2/3_1.jpg": "s2"},
+    {"part1/1.jpg": "part1", "part2/1.jpg": "part2"},
+    {"1_happy.png": 1, "1_sad.png": 1, "2_happy.png": 2},
+    {"1_1.png": 1, "2_1.png": 2, "3_1.png": 3},
+    {"face1_1.png": "face1", "face1_2.png": "face1", "face2_1.png": "face2"},
+    {"Ann_Lee_0001.jpg": "Ann_Lee", "Ann_Roy_0002.jpg": "Ann_Roy", "Dev_0001.jpg": "Dev"},
+    {"my_faces/ann_1.jpg": "ann", "my_faces/bob_1.jpg": "bob"},
 ]
 
 
@@ -131,6 +151,8 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
         (["1a001.pgm", "1b001.pgm"], "--pattern"),
         (["1.png", "2.png"], "--pattern"),
         (["IMG_1.png", "IMG_2.png"], "--pattern"),
+        (["IMG_20240101_120001.png", "IMG_20240101_120002.png"], "--pattern"),
+        (["left_1.png", "left_2.png"], "--pattern"),
         (["ann/day/1.png", "bob/night/1.png"], "which folder"),
         (["ann/1.png", "bob/1.png", "cover.png"], "cover.png is beside"),
     ],
@@ -139,6 +161,32 @@ def test_unclear_people_are_refused_unless_unlabelled(tmp_path, names, message):
     with pytest.raises(InputError, match=message):
         load_faces(write(tmp_path, names))
     assert people(load_collection(tmp_path, labelled=False).faces) == [0] * len(names)
+
+
+DISPUTED = [
+    {"part1/1-01.jpg": 1, "part1/2-01.jpg": 2, "part2/51-01.jpg": 51},
+    {"Pose05/2_3.jpg": 2, "Pose05/3_3.jpg": 3, "Pose07/2_3.jpg": 2},
+    {f"{'ab'[p > 2]}/{p}-{shot}.jpg": p for p in (1, 2, 3) for shot in (1, 2)},
+    {f"{season}/s{p}_1.jpg": f"s{p}" for season in ("may", "oct") for p in (1, 2, 3)},
+    {"ada/holiday_1.jpg": "ada", "ada/wedding_1.jpg": "ada"},
+    {"11_2.jpg": 2, "13_2.jpg": 2, "21_3.jpg": 3},
+    {"AB.HA1.39.tiff": "AB", "AB.SA2.40.tiff": "AB", "CD.HA1.41.tiff": "CD"},
+    {"1_ann.png": "ann", "1_bob.png": "bob", "3_bob.png": "bob"},
+]
+
+
+@pytest.mark.parametrize("layout", DISPUTED, ids=lambda layout: next(iter(layout)))
+def test_a_disputed_layout_is_refused_with_the_pattern_that_reads_it(tmp_path, layout):
+    with pytest.raises(InputError, match="Cannot tell whether") as refusal:
+        load_faces(write(tmp_path, layout))
+    offered = re.findall(r"--pattern '(.+?)'", str(refusal.value))
+    readings = [people(load_faces(tmp_path, pattern=pattern)) for pattern in offered]
+    assert len(readings) == 2 and list(layout.values()) in readings
+
+
+def test_the_folder_around_an_archives_files_is_no_person(tmp_path):
+    folder = write(tmp_path / "in", ["team/ann_1.png", "team/bob_1.png"])
+    assert people(load_faces(shutil.make_archive(tmp_path / "a", "zip", folder))) == ["ann", "bob"]
 
 
 def test_a_pattern_finds_people_and_filters_files(tmp_path):
@@ -161,7 +209,9 @@ def test_one_image_is_a_probe_but_not_a_set(tmp_path):
 def test_mixed_sizes_need_a_size(tmp_path):
     write(tmp_path, ["a/1.pgm", "b/1.pgm"])
     (tmp_path / "b/2.png").write_bytes(encoded(np.full((30, 20), 32768, np.uint16), "PNG"))
-    with pytest.raises(InputError, match=r"a/1.pgm is 12x10 and b/2.png is 30x20.*--size"):
+    with pytest.raises(
+        InputError, match=r"a/1.pgm is 12x10 and b/2.png is 30x20.*--size.*--detect"
+    ):
         load_faces(tmp_path)
     calls = []
     faces = load_collection(tmp_path, size=(12, 10), progress=lambda *c: calls.append(c)).faces
@@ -203,12 +253,77 @@ def test_16_bit_images_keep_their_shades(tmp_path, kind):
     assert_allclose(load_faces(tmp_path).images[0], GREY / 255, atol=1e-6)
 
 
+def tiff(data, bits, white_is_zero=False, order="<"):
+    """An uncompressed file of GREY's shape, since Pillow writes few of these forms."""
+    tags = {256: 10, 257: 12, 258: bits, 259: 1, 262: not white_is_zero, 273: 98, 279: len(data)}
+    entries = b"".join(struct.pack(f"{order}HHIHH", tag, 3, 1, v, 0) for tag, v in tags.items())
+    start = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HIH", 42, 8, len(tags))
+    return start + entries + bytes(4) + data
+
+
+DARK_12_BITS = GREY.astype(np.uint16) // 2
+PACKED = np.packbits(DARK_12_BITS[..., None] >> np.arange(11, -1, -1) & 1).tobytes()
+WORDS = GREY * np.uint16(257)
+DEEP = {
+    "12-bit TIFF": (tiff(PACKED, 12), DARK_12_BITS / 4095),
+    "12-bit PGM": (b"P5 10 12 4095\n" + DARK_12_BITS.astype(">u2").tobytes(), DARK_12_BITS / 4095),
+    "8-bit WhiteIsZero": (tiff((~GREY).tobytes(), 8, True), GREY),
+    "16-bit WhiteIsZero": (tiff((~WORDS).astype("<u2").tobytes(), 16, True), GREY / 255),
+    "big-endian": (tiff(WORDS.astype(">u2").tobytes(), 16, order=">"), GREY / 255),
+    "bytes in 16 bits": (encoded(GREY.astype(np.uint16), "PNG"), GREY),
+}
+
+
+@pytest.mark.parametrize("kind", DEEP)
+def test_deep_files_have_their_true_shades(tmp_path, kind):
+    (tmp_path / "a_1").write_bytes(DEEP[kind][0])
+    assert_allclose(load_faces(tmp_path).images[0], DEEP[kind][1], atol=2e-5)
+
+
+def test_the_range_is_that_of_the_whole_load_or_is_asked_for(tmp_path):
+    dark = GREY.astype(np.uint16)
+    (tmp_path / "a_1.png").write_bytes(encoded(dark, "PNG"))
+    (tmp_path / "a_2.png").write_bytes(encoded(WORDS, "PNG"))
+    assert_allclose(load_faces(tmp_path).images, np.stack([dark, WORDS]) / 65535, rtol=1e-6)
+    (tmp_path / "a_2.png").write_bytes(encoded(dark * 16, "PNG"))
+    with pytest.raises(InputError, match="--pixel-range"):
+        load_faces(tmp_path)
+    faces = load_faces(tmp_path, pixel_range=4095)
+    assert_allclose(faces.images, np.stack([dark, dark * 16]) / 4095, rtol=1e-6)
+
+
 @pytest.mark.parametrize("kind", ["PNG", "TIFF", "JPEG"])
-def test_exif_rotation_is_applied(kind):
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_rotation_is_applied(kind, orientation):
     exif = Image.Exif()
-    exif[0x0112] = 6
-    data = encoded(np.rot90(GREY), kind, exif=exif, **({"quality": 100} if kind == "JPEG" else {}))
-    assert_allclose(decode(data, kind).pixels.astype(int), GREY, atol=2)
+    exif[0x0112] = orientation
+    data = encoded(GREY, kind, exif=exif)
+    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
+    assert_array_equal(decode(data, kind).pixels, expected)
+
+
+def test_a_mistyped_exif_tag_does_not_stop_the_rotation():
+    orientation = struct.pack("<HHII", 0x0112, 3, 1, 6)
+    resolution_as_text = struct.pack("<HHI4s", 0x011A, 2, 3, b"72")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + orientation + resolution_as_text + bytes(4)
+    data = encoded(np.rot90(GREY), "JPEG", exif=exif, quality=100)
+    assert_allclose(decode(data, "face").pixels.astype(int), GREY, atol=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        ("a.heic", b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "HEIC.*as JPEG"),
+        ("a.mat", b"# Created by Octave 9.2.0\n# name: X\n", "Octave.*-v7"),
+        ("a.npz", b"%YAML:1.0\n---\nopencv_lbphfaces:\n", "OpenCV.*jaxface fit"),
+        ("a.npy", b"\x93NUMPY", "np.savez"),
+        ("a.png", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+    ],
+)
+def test_other_formats_are_called_what_they_are(tmp_path, name, data, message):
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(InputError, match=message):
+        load_collection(tmp_path / name, labelled=False)
 
 
 def test_transparent_pixels_are_black():

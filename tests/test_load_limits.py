@@ -85,7 +85,7 @@ def test_an_array_cannot_declare_more_than_its_member_holds(tmp_path):
     with zipfile.ZipFile(tmp_path / "f.npz", "w") as archive, archive.open("x.npy", "w") as stream:
         header = {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)}
         np.lib.format.write_array_header_1_0(stream, header)
-    with pytest.raises(InputError, match="not the size that it declares"):
+    with pytest.raises(InputError, match=r"f\.npz (is damaged|does not fit)"):
         load_faces(tmp_path / "f.npz")
 
 

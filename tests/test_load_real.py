@@ -51,6 +51,12 @@ def test_version_7_3_matches_the_older_file(real_data):
     assert_allclose(new.images, pixels / np.linalg.norm(pixels, axis=(1, 2))[:, None, None], 1e-4)
 
 
+def test_wide_faces_are_upright(real_data):
+    wide = load_faces(real_data / "odd/orl_stored_wide.mat").images
+    orl = load_faces(real_data / "orl", size=(23, 28)).images
+    assert np.corrcoef(np.mean(wide, 0).ravel(), np.mean(orl, 0).ravel())[0, 1] > 0.95
+
+
 def test_odd_pgm_files(real_data):
     def load(name):
         return load_collection(real_data / name, labelled=False).faces.images

@@ -1,7 +1,6 @@
 """Public files that are fetched by name, once, and checked."""
 
 import hashlib
-import logging
 import os
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -12,8 +11,6 @@ from jaxface.io.files import read_files
 from jaxface.io.gather import Options
 from jaxface.io.limits import reading
 from jaxface.runtime.checks import InputError, require
-
-logger = logging.getLogger("jaxface")
 
 TIMEOUT_SECONDS = 30
 RETRIES = 2  # at each address; pooch waits one second before the first and two before the second
@@ -100,7 +97,6 @@ def fetch(wanted: Download) -> Path:
 
     failures = []
     for url in wanted.urls:
-        logger.info("Downloading %s.", url)
         known: Any = {"registry": {path.name: None}, "urls": {path.name: url}}
         try:
             source = pooch.create(path.parent, "", retry_if_failed=RETRIES, **known)

@@ -41,6 +41,10 @@ def save_scores(
     probe_names = range(len(table)) if probe_names is None else probe_names
     require(format in ("csv", "bob"), 'format must be "csv" or "bob".')
     require(
+        format == "csv" or not str(path).lower().endswith(".csv"),
+        f"bob would take {path} for its own kind of CSV file. End the name in .txt.",
+    )
+    require(
         table.shape == (len(probe_people), len(people)) and len(probe_names) == len(table),
         f"Scores of shape {table.shape} do not match the names. Name every row and column.",
     )
