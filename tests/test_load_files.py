@@ -77,6 +77,11 @@ LAYOUTS = [
         for n in "12"
     },
     {"s1/1_1.jpg": "s1", "s1/2_1.jpg": "s1", "s2/3_1.jpg": "s2"},
+    {
+        f"{p}/{day}_{n}.jpg": p
+        for p, day in [("al", 2019), ("al", 2020), ("bo", 2021)]
+        for n in "12"
+    },
     {"part1/1.jpg": "part1", "part2/1.jpg": "part2"},
     {"1_happy.png": 1, "1_sad.png": 1, "2_happy.png": 2},
     {"1_1.png": 1, "2_1.png": 2, "3_1.png": 3},
@@ -164,6 +169,8 @@ def test_unclear_people_are_refused_unless_unlabelled(tmp_path, names, message):
 
 
 DISPUTED = [
+    {"part1/1-01.jpg": 1, "part2/51-01.jpg": 51},
+    {"Pose05/2_3.jpg": 2, "Pose05/2_4.jpg": 2},
     {"part1/1-01.jpg": 1, "part1/2-01.jpg": 2, "part2/51-01.jpg": 51},
     {"Pose05/2_3.jpg": 2, "Pose05/3_3.jpg": 3, "Pose07/2_3.jpg": 2},
     {f"{'ab'[p > 2]}/{p}-{shot}.jpg": p for p in (1, 2, 3) for shot in (1, 2)},

@@ -25,7 +25,7 @@ pytestmark = pytest.mark.once
 
 CAPPED = """
 import resource, sys, psutil, h5py, scipy.io
-from jaxface.io.load import InputError, load_collection
+from jaxface import InputError, load_collection
 cap = psutil.Process().memory_info().vms + 400 * 2**20
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 for path in sys.argv[1:]:

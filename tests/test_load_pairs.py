@@ -79,12 +79,13 @@ def test_pairs_without_a_face_are_left_out_with_a_warning(read, collection, capl
     ("text", "message"),
     [
         ("", "no pairs"),
-        ("10\t300\n" + SAME[0], "calls for 6000 pairs, not 1"),
-        (f"{SAME[0]}\nBo\t1", "Line 2 .* is not 'name 1 4'"),
+        ("10\t300\n" + SAME[0], "begin 6000 pairs, not 1"),
+        (f"{SAME[0]}\nBo\t1", "Line 2 .* is not 'Ann 1 4'"),
+        (f"name\timagenum1\timagenum2\nBo\tn/a\t2\n{SAME[0]}", "Line 2 .* is not"),
         ("Cy\t1\t2", "Line 1 .*Cy_0001.* not among"),
         (f"{A},Bo/Ann_Lee_0002.jpg,1", "not among"),
         (f"{A},{B},maybe", "verdict 'maybe'"),
-        (f"{A},{B}", "not two image paths and a verdict"),
+        (f"{A},{B}", "not two paths and a verdict"),
         (f"a,b,different\n{A},{B},0", "first,second,same"),
     ],
 )

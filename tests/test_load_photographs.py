@@ -12,7 +12,8 @@ from PIL import Image
 from skimage.transform import SimilarityTransform
 
 import jaxface as jf
-from jaxface.io import detection, framing
+from jaxface.data import framing
+from jaxface.io import detection
 
 pytestmark = pytest.mark.once
 

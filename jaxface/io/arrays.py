@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxface.io.gather import Contents, Options, check_stack_size, gather
+from jaxface.data.faces import Faces
+from jaxface.io.gather import Collection, Options, gather
 from jaxface.io.images import Picture
-from jaxface.io.limits import MAX_ARRAY_BYTES
+from jaxface.io.limits import MAX_ARRAY_BYTES, check_stack_size
 from jaxface.io.npz import read_npz
 from jaxface.io.variables import find_images, find_labels, find_names, label_vector
 from jaxface.io.vectors import fold, line_length
@@ -18,7 +19,7 @@ CHANNELS = (1, 3, 4)
 Labels = np.ndarray | None
 
 
-def read_arrays(path: Path, options: Options) -> Contents:
+def read_arrays(path: Path, options: Options) -> Collection:
     if is_matlab := path.suffix.lower() == ".mat":
         from jaxface.io.matlab import read_mat  # SciPy and h5py are slow to import.
 
@@ -38,11 +39,9 @@ def read_arrays(path: Path, options: Options) -> Contents:
     )
     if labels is not None and names is not None and labels.dtype.kind in "iuf":
         # Labels that count through the names, from 0 or from 1, become those names.
-        counted = np.unique(labels, return_inverse=True)
-        if counted[0][0] in (0, 1) and np.array_equal(
-            counted[0] - counted[0][0], range(len(names))
-        ):
-            labels = names[counted[1]]
+        numbers, places = np.unique(labels, return_inverse=True)
+        if numbers.tolist() in (list(range(len(names))), list(range(1, len(names) + 1))):
+            labels = names[places]
     files = [f"{path.name}[{row}]" for row in range(len(images))]
     if images[0].ndim == 2:
         return gather(files, labels, enumerate(map(Picture, images)), options)
@@ -51,7 +50,7 @@ def read_arrays(path: Path, options: Options) -> Contents:
         f"{path} holds vectors, which cannot be resized or cropped. If they are images, give "
         "their shape with shape=(height, width) (--shape HxW).",
     )
-    return Contents(np.ascontiguousarray(images), None, labels, files)
+    return Collection(Faces(images, [0] * len(files) if labels is None else labels), tuple(files))
 
 
 def _from_array(
@@ -77,18 +76,13 @@ def _from_array(
             return data.astype(np.float32), labels
         data = fold(data, shape, options.order, "columns" if is_matlab else "rows")
     pixels = _compact(path, data)
-    return (
-        np.stack([_grey(path, image) for image in pixels]) if data.ndim == 4 else pixels
-    ), labels
+    return pixels if data.ndim == 3 else np.stack([_grey(path, own) for own in pixels]), labels
 
 
 def _compact(path: Path, values: np.ndarray) -> np.ndarray:
     """Whole numbers in 0-255 as bytes, and other floats in single precision."""
     low, high = values.min(), values.max()
-    require(
-        np.isfinite(low) and np.isfinite(high),
-        f"{path} holds NaN or infinite pixels. Remove those images or fill in the values.",
-    )
+    require(np.isfinite([low, high]).all(), f"{path} holds NaN or infinite pixels. Fill them in.")
     if low >= 0 and 1 < high < 256 and np.array_equal(whole := values.astype(np.uint8), values):
         return whole
     return values if values.dtype.kind in "iu" else values.astype(np.float32)
@@ -96,10 +90,7 @@ def _compact(path: Path, values: np.ndarray) -> np.ndarray:
 
 def _grey(path: Path, colour: np.ndarray) -> np.ndarray:
     colour = colour if colour.shape[-1] in CHANNELS else np.moveaxis(colour, 0, -1)
-    require(
-        colour.shape[-1] in CHANNELS,
-        f"The array in {path} has four axes, but none for colour. Save (images, height, width).",
-    )
+    require(colour.shape[-1] in CHANNELS, f"{path} has four axes, but none for colour. Save three.")
     grey = colour[..., 0] if colour.shape[-1] == 1 else colour[..., :3] @ LUMA
     return (grey if colour.dtype.kind == "f" else np.floor(grey + 0.5)).astype(colour.dtype)
 

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
+import numpy as np
 import platformdirs
 
 from jaxface.io.files import read_files
@@ -84,9 +85,7 @@ def fetch(wanted: Download) -> Path:
     path = Path(folder).expanduser() / wanted.file
     if path.exists():
         require(
-            _is_genuine(path, wanted),
-            f"{path} does not match its published checksum. Delete it to download it again, or "
-            "pass its path to load it as it is.",
+            _is_genuine(path, wanted), f"{path} fails its checksum. Delete it to download anew."
         )
         return path
     import pooch  # Slow to import, and needed only once.
@@ -104,9 +103,8 @@ def fetch(wanted: Download) -> Path:
         except (OSError, ValueError) as error:
             # A refusal gives its status. A failure to connect says more than anyone wants.
             brief = isinstance(error, InputError) or getattr(error, "response", None) is not None
-            failures.append(
-                f"{url} ({str(error).split(' for url')[0] if brief else type(error).__name__})"
-            )
+            reason = str(error).split(" for url")[0] if brief else type(error).__name__
+            failures.append(f"{url} ({reason})")
     raise InputError(
         f"Could not download {' or '.join(failures)}. Get the file another way and put it at "
         f"{path}, or pass the path of your own copy."
@@ -119,7 +117,7 @@ def _is_genuine(path: Path, wanted: Download) -> bool:
     if is_exact or wanted.pixels_sha256 is None:
         return is_exact
     try:
-        pixels = read_files(path, Options()).images.tobytes()
+        pixels = read_files(path, Options()).faces.images
     except InputError:
         return False
-    return hashlib.sha256(pixels).hexdigest() == wanted.pixels_sha256
+    return hashlib.sha256(np.asarray(pixels).tobytes()).hexdigest() == wanted.pixels_sha256

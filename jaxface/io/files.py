@@ -5,13 +5,14 @@ import re
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from jaxface.io import limits
-from jaxface.io.gather import Contents, Options, gather
+from jaxface.io.gather import Collection, Options, gather
 from jaxface.io.images import Picture, decode, is_image
 from jaxface.io.limits import reading
 from jaxface.io.people import IMAGE_SUFFIX, as_labels, people_by_layout, people_by_pattern
@@ -54,7 +55,7 @@ def file_entry(path: str | Path, name: str) -> Entry:
     return Entry(name, size, partial(open, path, "rb"))
 
 
-def read_files(source: Path, options: Options) -> Contents:
+def read_files(source: Path, options: Options) -> Collection:
     """The faces in a folder or archive, in natural order."""
     with ExitStack() as open_files:
         entries, total = {}, 0
@@ -65,29 +66,19 @@ def read_files(source: Path, options: Options) -> Contents:
                 limits.check_file_count(source, len(entries))
                 limits.check_bytes(source, total, limits.MAX_ARCHIVE_BYTES, "Unpack it first.")
         names = sorted((name for name in entries if entries[name].is_face()), key=_natural_key)
-        if not names:
-            data = [name for name in entries if name.endswith((".mat", ".npz", ".npy", ".csv"))]
-            remedy = f"To read a file such as {data[0]}, pass its own path" if data else ""
-            raise InputError(f"There are no images in {source}. {remedy or 'Check the path'}.")
-        names, labels = _label(names, options, wrapped=not source.is_dir())
+        require(names, f"There are no images in {source}. To read a data file, pass its own path.")
+        labels = None
+        if options.pattern is not None:
+            people = people_by_pattern(names, options.pattern)
+            names, labels = list(people), as_labels(list(people.values()))
+        else:
+            with suppress(*() if options.labelled else [InputError]):
+                labels = as_labels(people_by_layout(names, wrapped=not source.is_dir()))
         rows = {name: row for row, name in enumerate(names)}
         # A compressed tar is slow to read in any order but that of storage.
         pictures = ((rows[name], entries[name].picture()) for name in entries if name in rows)
         found = gather(names, labels, pictures, options)
-    return found._replace(skipped=sorted(entries.keys() - rows, key=_natural_key))
-
-
-def _label(names: list[str], options: Options, wrapped: bool) -> tuple[list[str], list | None]:
-    """The files to load, and their labels."""
-    if options.pattern is not None:
-        people = people_by_pattern(names, options.pattern)
-        return list(people), as_labels(list(people.values()))
-    try:
-        return names, as_labels(people_by_layout(names, wrapped))
-    except InputError:
-        if options.labelled:
-            raise
-        return names, None
+    return replace(found, skipped=tuple(sorted(entries.keys() - rows, key=_natural_key)))
 
 
 def _natural_key(path: str) -> tuple[list, str]:
@@ -123,9 +114,8 @@ def _members(source: Path, open_files: ExitStack) -> Iterator[Entry]:
         if not member.isdir():
             # tar stores the second copy of a hard-linked file as a link of size zero.
             sizes[member.name] = sizes.get(member.linkname, 0) if member.islnk() else member.size
-            yield Entry(
-                tidy_path(member.name), sizes[member.name], partial(tar.extractfile, member)
-            )
+            opener = partial(tar.extractfile, member)
+            yield Entry(tidy_path(member.name), sizes[member.name], opener)
     # tarfile takes a missing or bad header for the end, which would lose files unnoticed.
     tar.fileobj.seek(tar.offset)
     if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):

@@ -14,8 +14,6 @@ from PIL.ExifTags import Base as Tag
 from jaxface.io import limits
 from jaxface.runtime.checks import InputError, require
 
-Grey = Shaped[np.ndarray, "height width"]
-
 # Pillow opens these, but only to hand them to another program.
 NOT_PICTURES = {"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"}
 NETPBM_HEADER = re.compile(rb"P([56])" + rb"(?:\s|#[^\r\n]*+)++(\d{1,9})" * 3 + rb"(\s)")
@@ -26,7 +24,7 @@ UPRIGHT = dict(zip(range(2, 9), map(Image.Transpose, (0, 3, 1, 5, 4, 6, 2)), str
 class Picture(NamedTuple):
     """An image as it was read, before the range of its data set is settled."""
 
-    pixels: Grey
+    pixels: Shaped[np.ndarray, "height width"]
     white: float | None = None  # the value of white, if the file states it
     colour: Image.Image | None = None  # for the face detector
     eyes: np.ndarray | None = None  # ((x, y), (x, y)), if a table gives them
@@ -90,9 +88,8 @@ def _check_netpbm(data: bytes) -> int | None:
     kind, width, height, white = map(int, header.groups()[:4])
     end = header.end() + width * height * (3 if kind == 6 else 1) * (2 if white > 255 else 1)
     # Some writers end the file with a line break. After a CR in the header, that is a pixel.
-    if len(data) < end or data[end:] not in (
-        [b""] if header[5] == b"\r" else [b"", b"\n", b"\r\n"]
-    ):
+    endings = (b"",) if header[5] == b"\r" else (b"", b"\n", b"\r\n")
+    if len(data) < end or data[end:] not in endings:
         raise ValueError(
             f"it has {len(data):,} bytes where its header calls for {end:,}, as after a cut-off "
             "download or a change of line endings"

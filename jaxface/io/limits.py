@@ -14,6 +14,7 @@ MAX_ARRAY_BYTES = 2 * 2**30  # in the arrays of a .mat or .npz file, and in the 
 MAX_TABLE_BYTES = 64 * 2**20  # in a CSV file
 
 SHRINK = "Crop or shrink it first."
+DETECT = "For whole photographs, find and align the faces with --detect (detect=True)."
 SAVE_NPZ = "Save the images and labels together: np.savez('faces.npz', images=x, labels=y)."
 # Sound files that are easily taken for ones that we read, by how they start.
 OTHER_FORMATS = {
@@ -30,10 +31,12 @@ OTHER_FORMATS = {
 def check_bytes(what: object, count: int, limit: int, remedy: str) -> None:
     """Refuse something by the size that it declares, before memory is spent on it."""
     if count > limit:
-        raise InputError(
-            f"{what} would take {count / 2**20:,.0f} MiB, over the limit of "
-            f"{limit / 2**20:,.0f} MiB. {remedy}"
-        )
+        size, most = (f"{own / 2**20:,.0f} MiB" for own in (count, limit))
+        raise InputError(f"{what} would take {size}, over the limit of {most}. {remedy}")
+
+
+def check_stack_size(count: int) -> None:
+    check_bytes("The images", count, MAX_ARRAY_BYTES, f"Shrink them with --size (size=). {DETECT}")
 
 
 def check_file_count(what: object, count: int) -> None:
@@ -57,11 +60,7 @@ def reading(name: object, kind: str) -> Iterator[None]:
     except MemoryError:
         raise InputError(f"{name} does not fit in memory. Use a smaller file.") from None
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise InputError(
-            f"Cannot open {name}: {error.strerror}. Check the path and its permissions."
-        ) from None
+        raise InputError(f"Cannot open {name}: {error.strerror}. Check the path.") from None
     except Exception as error:
-        raise InputError(
-            f"{name} is damaged or is not {kind} ({error or type(error).__name__}). "
-            "Replace it with a good copy."
-        ) from error
+        fault = f"{name} is damaged or is not {kind} ({error or type(error).__name__})."
+        raise InputError(f"{fault} Replace it with a good copy.") from error

@@ -1,47 +1,27 @@
 """Load faces from wherever they are kept."""
 
-import logging
 import os
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from jaxface.data.faces import Faces
-from jaxface.data.pixel_range import standard_pixels
+from jaxface.data.framing import Size
 from jaxface.io.arrays import read_arrays
 from jaxface.io.download import DATASETS, fetch
 from jaxface.io.files import TAR_SUFFIXES, file_entry, read_files
-from jaxface.io.framing import Size
-from jaxface.io.gather import Contents, Options, Order, gather
+from jaxface.io.gather import Collection, Options, Order, gather, logger
 from jaxface.io.limits import MAX_PIXELS, SAVE_NPZ
 from jaxface.io.table import read_table
-from jaxface.runtime.checks import InputError, require
+from jaxface.runtime.checks import require
 from jaxface.runtime.terminal import progress_bar
 
-logger = logging.getLogger("jaxface")
-
 SOURCES = "a folder, a zip or tar archive, or a .mat, .npz or .csv file"
+ARCHIVES, ARRAYS, TABLES = (".zip", *TAR_SUFFIXES), (".mat", ".npz"), (".csv", ".tsv", ".txt")
 ARRAY_OPTIONS = ("variable", "label_variable", "axis", "shape", "order")
-
-
-@dataclass(frozen=True)
-class Collection:
-    """Faces, with where they came from.
-
-    Attributes:
-        files: Each image's path within the source, or its row, as in `faces.mat[12]`.
-        skipped: The files that were passed over as not being faces.
-        credit: Whom to cite, for a set that was asked for by name.
-        faceless: The images that were left out because the detector found no face in them.
-    """
-
-    faces: Faces
-    files: tuple[str, ...]
-    skipped: tuple[str, ...]
-    credit: str | None
-    faceless: tuple[str, ...] = ()
 
 
 def load_faces(
@@ -82,7 +62,7 @@ def load_faces(
     (30, 8, 8)
     """
     arguments = dict(locals())
-    with progress_bar("Reading faces") as progress:
+    with progress_bar("Finding faces") if detect or like else nullcontext() as progress:
         collection = load_collection(**arguments, progress=progress)
     if collection.credit:
         logger.warning("%s", collection.credit)  # the lowest level that Python shows unasked
@@ -91,42 +71,22 @@ def load_faces(
     return collection.faces
 
 
-def load_collection(
-    source: str | os.PathLike[str], *, like: Any = None, **options: Any
-) -> Collection:
+def load_collection(source: Any, *, like: Any = None, **options: Any) -> Collection:
     """As `load_faces`, but also tell which files were read and which were not.
 
-    Args:
-        options: Those of `load_faces`, and two more. With `labelled=False` the source may be one
-            image, and the labels are all 0 where the people cannot be told. `progress` is called
-            with the number of images read so far and their total.
+    With `labelled=False` the source may also be one image file or a list of them, and the labels
+    are all 0 where the people cannot be told. `progress(done, total)` is called after each image.
     """
+    chosen = _options(like, options)
+    if isinstance(source, list) and source and not chosen.labelled:
+        pictures = (file_entry(file, str(file)).picture() for file in source)
+        return gather(list(map(str, source)), None, enumerate(pictures), chosen)
     require(isinstance(source, str | os.PathLike) and source, f"Pass the path of {SOURCES}.")
-    chosen, path = _options(like, options), Path(os.path.expanduser(source))
-    dataset = None if os.path.exists(path) else DATASETS.get(str(source).lower())
-    require(
-        dataset or os.path.exists(path),
-        f"There is nothing at {path}. Pass {SOURCES}, or one of: {', '.join(DATASETS)}.",
-    )
-    found = _read(fetch(dataset) if dataset else path, chosen)
-    labels = np.zeros(len(found.files), int) if found.labels is None else found.labels
-    try:
-        images = found.images
-        if (
-            found.white == 255
-            and images.dtype.kind in "iu"
-            and 0 <= images.min() <= images.max() < 256
-        ):
-            images = images.astype(np.uint8, copy=False)
-        faces = Faces(
-            images if found.white is None else standard_pixels(images, found.white), labels
-        )
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    credit = dataset.credit if dataset else None
-    return Collection(
-        faces, tuple(found.files), tuple(found.skipped), credit, tuple(found.faceless)
-    )
+    if os.path.exists(path := Path(os.path.expanduser(source))):
+        return _read(path, chosen)
+    name, names = str(source).lower(), ", ".join(DATASETS)
+    require(name in DATASETS, f"There is nothing at {path}. Pass {SOURCES}, or one of: {names}.")
+    return replace(_read(fetch(DATASETS[name]), chosen), credit=DATASETS[name].credit)
 
 
 def _options(model: Any, given: dict[str, Any]) -> Options:
@@ -137,29 +97,27 @@ def _options(model: Any, given: dict[str, Any]) -> Options:
             options = {"size": model.image_shape} | options
     for name in {"size", "crop", "shape"} & set(options):
         sides = np.asarray(options[name])
+        whole = sides.shape == (2,) and sides.dtype.kind in "iu" and sides.min() > 0
         require(
-            sides.shape == (2,)
-            and sides.dtype.kind in "iu"
-            and 0 < sides.min() <= sides.prod(dtype=float) <= MAX_PIXELS,
-            f"The {name} is {options[name]!r}. Pass (height, width) as whole numbers above 0, with "
-            f"at most {MAX_PIXELS:,} pixels.",
+            whole and sides.prod(dtype=float) <= MAX_PIXELS,
+            f"The {name} is {options[name]!r}. Pass (height, width): 1 to {MAX_PIXELS:,} pixels.",
         )
         options[name] = tuple(sides.tolist())
     require(options.get("order", "rows") in ("columns", "rows"), "order is 'columns' or 'rows'.")
     return Options(**options)
 
 
-def _read(path: Path, options: Options) -> Contents:
+def _read(path: Path, options: Options) -> Collection:
     name = path.name.lower()
-    holds_files = path.is_dir() or name.endswith((".zip", *TAR_SUFFIXES))
+    holds_files = path.is_dir() or name.endswith(ARCHIVES)
     require(holds_files or not options.pattern, "Only folders and archives take a pattern.")
-    if not holds_files and name.endswith((".mat", ".npz")):
+    if not holds_files and name.endswith(ARRAYS):
         return read_arrays(path, options)
     given = " and ".join(key for key in ARRAY_OPTIONS if getattr(options, key) is not None)
     require(not given, f"Only .mat and .npz files take {given}. Leave that out.")
     if holds_files:
         return read_files(path, options)
-    if name.endswith((".csv", ".tsv", ".txt")):
+    if name.endswith(TABLES):
         return read_table(path, options)
     require(not name.endswith(".npy"), f"{path} is a lone NumPy array. {SAVE_NPZ}")
     require(not options.labelled, f"{path} is not a set of faces. Pass {SOURCES}.")

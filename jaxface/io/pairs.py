@@ -1,6 +1,5 @@
 """Lists of pairs: LFW's as published, and a plain CSV of two paths and a verdict."""
 
-import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -12,18 +11,14 @@ from jaxface.data.pairs import Pairs
 from jaxface.io.atomic import PathLike
 from jaxface.io.download import PAIR_LISTS, fetch
 from jaxface.io.files import tidy_path
-from jaxface.io.load import Collection
+from jaxface.io.gather import Collection, logger
 from jaxface.io.people import IMAGE_SUFFIX
 from jaxface.io.rows import Row, read_rows
 from jaxface.runtime.checks import InputError, require
 
-logger = logging.getLogger("jaxface")
-
 Line = tuple[Row, str, str, bool, str]  # the two images, the verdict, and the name of the fold
-SAME = re.compile(r"1(\.0+)?|true|t|yes|y|same|match(ed)?|genuine", re.I)
-DIFFERENT = re.compile(
-    r"(0|-1)(\.0+)?|false|f|no|n|diff(erent)?|(mis|non-?)match(ed)?|impost[eo]r", re.I
-)
+SAME = r"1(\.0+)?|true|t|yes|y|same|match(ed)?|genuine"
+DIFFERENT = r"(0|-1)(\.0+)?|false|f|no|n|diff(erent)?|(mis|non-?)match(ed)?|impost[eo]r"
 VERDICT_HEADINGS = ("(is)?(same(person)?|match|genuine)", "verdict|label|target|decision|y")
 LFW_LINE = re.compile(r"([^\t]*[^\d\t][^\t]*)\t(\d{1,4})\t(?:([^\t]+)\t)?(\d{1,4})")
 
@@ -49,9 +44,8 @@ def load_pairs(path: PathLike | Sequence[PathLike], collection: Collection) -> P
             ends.setdefault(key, []).append(row)
 
     def find(name: str, line: Row) -> int:
-        rows = [whole[end] for end in _ends(name) if end in whole][:1] or ends.get(
-            tidy_path(name), []
-        )
+        within = [whole[end] for end in _ends(name) if end in whole]
+        rows = within[:1] or ends.get(tidy_path(name), [])
         state = "fits several of the images" if rows else "is not among the images"
         require(len(rows) == 1, f"{line.place} lists '{name}', which {state}, such as {files[0]}.")
         return rows[0]
@@ -75,28 +69,27 @@ def _lines(source: PathLike, files: set[str]) -> Iterator[Line]:
         path = fetch(PAIR_LISTS[str(source)])
     rows = read_rows(path, " +")
     for start, row in enumerate(rows):
-        columns = [
-            i for i, cell in enumerate(row.cells) if IMAGE_SUFFIX.search(cell) or cell in files
-        ]
-        if columns or LFW_LINE.fullmatch("\t".join(row.cells)):
-            above = [own.cells for own in rows[:start]]
-            body = [own for own in rows[start:] if own.cells not in above]
+        columns = [i for i, own in enumerate(row.cells) if IMAGE_SUFFIX.search(own) or own in files]
+        is_heading = row.headings[:2] == ["name", "imagenum1"] or "".join(row.cells).isdigit()
+        if columns:
             heading = rows[start - 1] if start else Row("", [])
-            return _plain(heading, body, columns) if columns else _lfw(heading, body)
-    raise InputError(f"Found no pairs in {path}. Give two image paths and 1 or 0 on each line.")
+            return _plain(heading, [r for r in rows[start:] if r.cells != heading.cells], columns)
+        if is_heading and rows[start + 1 :]:
+            return _lfw(row.cells, [r for r in rows[start:] if r.cells != row.cells])
+    require(rows, f"Found no pairs in {path}. Give two image paths and 1 or 0 on each line.")
+    return _lfw([], rows)
 
 
-def _lfw(heading: Row, rows: list[Row]) -> Iterator[Line]:
+def _lfw(heading: list[str], rows: list[Row]) -> Iterator[Line]:
     """Each fold is a run of lines `name 1 4`, and then one as long of `name 1 other_name 2`."""
     same = np.array([len(row.cells) == 3 for row in rows])
-    if heading.cells and all(map(str.isdigit, heading.cells)):
-        count = 2 * np.prod(list(map(int, heading.cells)))
-        require(count == len(rows), f"{heading.place} calls for {count} pairs, not {len(rows)}.")
+    count = 2 * np.prod(list(map(int, heading))) if "".join(heading).isdigit() else len(rows)
+    require(count == len(rows), f"{rows[0].place} should begin {count} pairs, not {len(rows)}.")
     run, index = max(int(same.argmin()), 1), np.arange(len(rows))
     in_folds = run > 1 and len(rows) % (2 * run) == 0 and (same == (index // run % 2 == 0)).all()
     for row, fold in zip(rows, index // (2 * run) * in_folds, strict=True):
         if not (found := LFW_LINE.fullmatch("\t".join(row.cells))):
-            raise InputError(f"{row.place} is not 'name 1 4' or 'name 1 other_name 2'. Correct it.")
+            raise InputError(f"{row.place} is not 'Ann 1 4', 'Ann 1 Bo 2' or 'a.png b.png 0'.")
         name, first, other, second = found.groups()
         yield row, f"{name}_{first:0>4}", f"{other or name}_{second:0>4}", not other, str(fold)
 
@@ -107,20 +100,11 @@ def _plain(heading: Row, rows: list[Row], columns: list[int]) -> Iterator[Line]:
         verdict, fold = min({0, 1, 2} - set(columns), default=None), None
     if len(columns) != 2 or verdict is None:
         raise InputError(
-            f"{rows[0].place} is not two image paths and a verdict. Use the headings "
-            "'first,second,same', with 'fold' if there are folds."
+            f"{rows[0].place} is not two paths and a verdict. Use 'first,second,same'."
         )
     for row in rows:
-        text = row.cell(verdict, "verdict")
-        require(
-            SAME.fullmatch(text) or DIFFERENT.fullmatch(text),
-            f"{row.place} has the verdict '{text}'. Write 1 for one person and 0 for two.",
-        )
+        text = row.cell(verdict, "verdict").lower()
+        if not (same := bool(re.fullmatch(SAME, text))) and not re.fullmatch(DIFFERENT, text):
+            raise InputError(f"{row.place} has the verdict '{text}'. Write 1 (one person) or 0.")
         first, second = (row.cell(column, "path") for column in columns)
-        yield (
-            row,
-            first,
-            second,
-            bool(SAME.fullmatch(text)),
-            "0" if fold is None else row.cell(fold, "fold"),
-        )
+        yield row, first, second, same, "0" if fold is None else row.cell(fold, "fold")

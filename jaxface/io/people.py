@@ -20,26 +20,19 @@ SPLITS = "train|training|test|testing|val|valid|validation|dev|eval|gallery|prob
 COLLECTIONS = "face|image|img|photo|pic|picture|original|crop|cropped|aligned|data|set|db|people"
 # Words for how or when a picture was taken.
 SHOTS = (
-    "part|pose|session|batch|fold|split|disc|cd|dvd|cam|camera|day|night|take|shot|frame|clip|vid|"
+    "part|pose|session|batch|fold|split|(sub)?set|disc|cd|dvd|cam|camera|day|night|take|shot|"
     "video|light|lighting|illum|illumination|expression|indoor|outdoor|left|right|up|down|front|"
     "frontal|cent(er|re)|side|profile|normal|neutral|smile|smiling|happy|sad|angry|surprised?|"
-    "sleepy|wink|(no|sun)?glasses|scarf|mask|dark|selfie|dsc[fn]?"
+    "frame|clip|vid|sleepy|wink|(no|sun)?glasses|scarf|mask|dark|selfie|dsc[fn]?"
 )
-NOT_A_NAME = re.compile(
-    rf"((({COLLECTIONS})s?[\W_]*)*({SPLITS}|{SHOTS})s?[\W\d_]*)+|{COLLECTIONS}", re.I
-)
-SPLIT_FOLDER = re.compile(
-    rf"(?:(?:{COLLECTIONS})s?|[\W_])*({SPLITS})(?:{COLLECTIONS}|[\W_]|s)*", re.I
-)
+KIND = rf"(({COLLECTIONS})s?|[\W_])*"  # as in train_images and originalimages_part1
+NOT_A_NAME = re.compile(rf"{KIND}(({SPLITS}|{SHOTS})s?[\W\d_]*+)+{KIND}|({COLLECTIONS})s?", re.I)
+SPLIT_FOLDER = re.compile(rf"{KIND}({SPLITS})s?{KIND}", re.I)
 CAMERA_NAME = re.compile(r"img_\d{4}|\d{4}-?[01]\d-?[0-3]\d\W?_?(at )?(wa|(\d\d\W?){3})", re.I)
 PERSON_NUMBER = re.compile(r"(s|p|id|subj|subject|person|user)\d+", re.I)
+DATE = re.compile(r"(19|20)\d\d([01]\d[0-3]\d)?")
 WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0)?")
-
 LAST_FOLDER = "([^/]+)/[^/]+$"
-USE_PATTERN = (
-    "Put each person's images in a folder, list them in a CSV file, or give a regular expression "
-    "whose group is the person, such as --pattern '^([a-z]+)' (pattern=)."
-)
 
 
 def people_by_pattern(paths: Sequence[str], pattern: str) -> dict[str, str]:
@@ -52,9 +45,7 @@ def people_by_pattern(paths: Sequence[str], pattern: str) -> dict[str, str]:
     group = regex.groupindex.get("person", 1)
     for whole in ("/" in pattern, True):
         found = {path: regex.search(path if whole else path.rpartition("/")[2]) for path in paths}
-        if people := {
-            path: match[group] for path, match in found.items() if match and match[group]
-        }:
+        if people := {path: own[group] for path, own in found.items() if own and own[group]}:
             return people
     raise InputError(f"The pattern '{pattern}' matches no file, such as {paths[0]}. Change it.")
 
@@ -67,20 +58,20 @@ def people_by_layout(paths: Sequence[str], wrapped: bool) -> list[str]:
     readings = ((_matches(rule, stems), pattern) for rule, pattern in NAME_RULES.items())
     named, pattern = next((reading for reading in readings if reading[0]), ([], ""))
     folders = _folders(paths, stems)
-    if len(set(folders)) > 1:
-        agreed = not named or not _names_dispute(folders, named, stems)
-    elif len(set(named)) < 2 and folders[0]:
-        agreed = True
+    if len(set(folders)) > 1 or (folders[0] and len(set(named)) < 2):
+        if not named or not _names_dispute(folders, named, stems):
+            return folders
     else:
-        require(named, f"Cannot tell whose face a file such as {paths[0]} shows. {USE_PATTERN}")
+        require(
+            named,
+            f"Cannot tell whose face {paths[0]} shows. Give each person a folder, list the images "
+            "in a CSV file, or find the person in the name, as by --pattern '^([a-z]+)'.",
+        )
         _check_not_shot_numbers(paths, named, stems, pattern)
         # ada/holiday_1.jpg and ada/party_1.jpg may show one person or two.
         plain = folders[0] and not wrapped and not re.search(COLLECTIONS, folders[0], re.I)
         if not (plain and all(name.isalpha() for name in named)):
             return named
-        agreed = False
-    if agreed:
-        return folders
     raise InputError(
         f"Cannot tell whether {paths[0]} shows '{folders[0]}', one of {len(set(folders))} people "
         f"by folder, or '{named[0]}', one of {len(set(named))} by file name. Pass --pattern "
@@ -112,12 +103,12 @@ def _matches(rule: re.Pattern[str], stems: Sequence[str]) -> list[str]:
 
 def _names_dispute(folders: list[str], named: list[str], stems: list[str]) -> bool:
     """Whether the file names are as likely to be the people as the folders are."""
-    pairs, people = set(zip(folders, named, strict=True)), set(named)
-    if len(pairs) == len(set(folders)) or all(folder in name for folder, name in pairs):
+    pairs, people, places = set(zip(folders, named, strict=True)), set(named), set(folders)
+    if all(folder in name for folder, name in pairs) or all(map(DATE.fullmatch, people)):
         return False
-    if all(map(NOT_A_NAME.fullmatch, set(folders))):
+    if all(map(NOT_A_NAME.fullmatch, places)):
         return True
-    if all(map(PERSON_NUMBER.fullmatch, set(folders))) or len(people) <= len(set(folders)):
+    if all(map(PERSON_NUMBER.fullmatch, places)) or len(people) <= len(places):
         return False
     # Names of shots recur in each person's folder, or else belong to one file each.
     recurring = len(set(stems)) < len(stems) and not all(map(PERSON_NUMBER.fullmatch, people))
@@ -149,9 +140,7 @@ def _folders(paths: Sequence[str], stems: list[str]) -> list[str]:
     trails = [tuple(path.split("/")[:-1]) for path in paths]
     depths = range(max(map(len, trails)))
     levels = {depth: {t[depth] for t in set(trails) if depth < len(t)} for depth in depths}
-    levels = {
-        d: names for d, names in levels.items() if not all(map(SPLIT_FOLDER.fullmatch, names))
-    }
+    levels = {d: own for d, own in levels.items() if not all(map(SPLIT_FOLDER.fullmatch, own))}
     if not levels:
         return [""] * len(paths)
     varied = [depth for depth, names in levels.items() if len(names) > 1] or [max(levels)]

@@ -2,12 +2,13 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from jaxface.io.files import file_entry
-from jaxface.io.gather import Contents, Options, gather
+from jaxface.io.gather import Collection, Options, gather
 from jaxface.io.images import Picture
 from jaxface.io.limits import SAVE_NPZ
 from jaxface.io.people import IMAGE_SUFFIX, as_labels
@@ -28,7 +29,7 @@ LOST_VALUE = re.compile(r"NaN|nan|NULL|#?(?i:n/a)|#.+[!?]|\d\.\d+E\+\d+")
 MANY_NUMBERS = re.compile(r"([-+\d.e]+ ){32}")
 
 
-def read_table(path: Path, options: Options) -> Contents:
+def read_table(path: Path, options: Options) -> Collection:
     """The images that a CSV file lists, in its order. Paths start from the file's folder."""
     heading, rows = _headed_rows(path)
     eyes = [column for name in EYE_HEADINGS if (column := heading.find(name)) is not None]
@@ -38,12 +39,9 @@ def read_table(path: Path, options: Options) -> Contents:
     )
     column = heading.find(*PATH_HEADINGS) or 0
     names = _moved(path.parent, [row.cell(column, "path").replace("\\", "/") for row in rows])
-    try:
+    labels = None
+    with suppress(*() if options.labelled else [InputError]):
         labels = as_labels(_people(path, rows, heading.find(*PERSON_HEADINGS)))
-    except InputError:
-        if options.labelled:
-            raise
-        labels = None
     pictures = (_picture(path.parent, *line, eyes) for line in zip(names, rows, strict=True))
     return gather(names, labels, enumerate(pictures), options)
 
@@ -51,10 +49,8 @@ def read_table(path: Path, options: Options) -> Contents:
 def _headed_rows(path: Path) -> tuple[Row, list[Row]]:
     """The headings, which may follow titles or be left out, and the rows below them."""
     rows = read_rows(path, AFTER_PATH)
-    require(
-        not (rows and MANY_NUMBERS.search(" ".join(rows[-1].cells[:99]))),
-        f"{path} holds pixel values or features, and not paths of images. {SAVE_NPZ}",
-    )
+    if rows and MANY_NUMBERS.search(" ".join(rows[-1].cells[:99])):
+        raise InputError(f"{path} holds pixel values or features, not paths of images. {SAVE_NPZ}")
     top = rows[:TOP_ROWS]
     start = next((i for i, row in enumerate(top) if _is_path(path.parent, row.cells[0])), len(top))
     if headed := [row for row in top[:start] if row.find(*PATH_HEADINGS) is not None]:
@@ -103,19 +99,14 @@ def _people(path: Path, rows: list[Row], column: int | None) -> list[str]:
     # NA is a missing value among numbers, but among names it may be someone's initials.
     numbered = all(person.isdigit() for person in set(people) - {"NA"})
     for row, person in zip(rows, people, strict=True):
-        require(
-            not (LOST_VALUE.fullmatch(person) or (numbered and person == "NA")),
-            f"{row.place} has '{person}' for the person, a missing or rounded value. Fill it in.",
-        )
+        if LOST_VALUE.fullmatch(person) or (numbered and person == "NA"):
+            raise InputError(f"{row.place} has a missing or rounded person, '{person}'. Retype it.")
     return people
 
 
 def _picture(folder: Path, name: str, row: Row, eye_columns: list[int]) -> Picture:
-    require(
-        os.path.isfile(folder / name),
-        f"{row.place} lists '{name}', but there is no file at {folder / name}. Paths start from "
-        "the folder of the CSV file.",
-    )
+    if not os.path.isfile(folder / name):
+        raise InputError(f"{row.place} lists '{name}', but there is no file at {folder / name}.")
     picture = file_entry(folder / name, name).picture()
     if not eye_columns:
         return picture

@@ -6,13 +6,13 @@ import numpy as np
 from jaxtyping import Float, Shaped
 from PIL import Image
 
-from jaxface.io.framing import Size
+from jaxface.data.framing import Size
 from jaxface.io.gather import Order
 from jaxface.runtime.checks import require
 
 SAMPLE = 200  # images that are looked at
 MIN_SIDE = 8
-SMOOTHNESS_MARGIN = 0.1
+SMOOTHER = 0.9  # the ratio of roughness that tells one line length from another
 # A mean of 20 upright faces from ORL, Yale B, UMIST or LFW was at worst 0.12 less symmetric than
 # when on its side, and a mean of whole frontal sets was 0.4 to 0.9 more so.
 MIN_FACES_IN_MEAN, SOME_EVIDENCE, CLEAR_EVIDENCE = 20, 0.13, 0.25
@@ -34,23 +34,12 @@ def line_length(vectors: Shaped[np.ndarray, "images pixels"]) -> int | None:
     return side if line and side * side == length and vectors.dtype == np.uint8 else None
 
 
-def fold(
-    vectors: Shaped[np.ndarray, "images pixels"],
-    shape: Size | int,
-    order: Order | None,
-    usual: Order,
-) -> Shaped[np.ndarray, "images height width"]:
-    """Reshape in the given order, or else in the format's usual one unless the pixels deny it.
-
-    Args:
-        shape: The images' shape, or only the length of a stored line.
-    """
+def fold(vectors: np.ndarray, shape: Size | int, order: Order | None, usual: Order) -> np.ndarray:
+    """Images of a shape or line length, in the format's usual order unless the pixels deny it."""
     sample, length = _sample(vectors), vectors.shape[1]
     lines = dict(zip(("columns", "rows"), np.broadcast_to(shape, 2).tolist(), strict=True))
-    require(
-        isinstance(shape, int) or math.prod(shape) == length,
-        f"The vectors have {length} values, which is not the shape {shape}. Pass the stored shape.",
-    )
+    fits = isinstance(shape, int) or math.prod(shape) == length
+    require(fits, f"Vectors of {length} values cannot have shape {shape}. Pass the stored shape.")
 
     def folded(values: np.ndarray, order: Order) -> np.ndarray:
         images = values.reshape(len(values), -1, lines[order])
@@ -58,10 +47,8 @@ def fold(
 
     other = "rows" if usual == "columns" else "columns"
     if order or lines[usual] != lines[other]:
-        smoother = _roughness(sample, lines[other]) * (1 + SMOOTHNESS_MARGIN)
-        return folded(
-            vectors, order or (other if smoother < _roughness(sample, lines[usual]) else usual)
-        )
+        smoother = _roughness(sample, lines[other]) < SMOOTHER * _roughness(sample, lines[usual])
+        return folded(vectors, order or (other if smoother else usual))
     # Both orders give a smooth image, but only an upright mean face is symmetric.
     mean = folded(sample, usual).mean(0)
     (height, width), against = mean.shape, _symmetry(mean.T) - _symmetry(mean)
@@ -91,6 +78,4 @@ def _sample(vectors: np.ndarray) -> Float[np.ndarray, "sample pixels"]:
 
 
 def _roughness(sample: Float[np.ndarray, "sample pixels"], lag: int) -> float:
-    return (
-        float(np.abs(sample[:, lag:] - sample[:, :-lag]).mean()) if lag < sample.shape[1] else 0.0
-    )
+    return float(np.abs(sample[:, lag:] - sample[:, :-lag]).mean()) if lag < sample[0].size else 0.0

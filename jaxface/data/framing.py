@@ -4,10 +4,9 @@ All of it is done by Pillow on the host, so that images of many sizes compile no
 """
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Shaped
 from PIL import Image
 
-from jaxface.io.images import Grey, Picture
 from jaxface.preprocess import EYE_DISTANCE, EYE_HEIGHT
 from jaxface.runtime.checks import require
 
@@ -15,27 +14,36 @@ Size = tuple[int, int]
 Points = Float[np.ndarray, "points 2"]  # (x, y), with the first pixel's centre at (0, 0)
 
 FACE_SIZE = (150, 120)
-# Where a detected face's eyes, nose tip and mouth corners go: their mean places in LFW's centre.
-FACE_TEMPLATE = np.array([[38.2, 62.4], [80.8, 62.4], [59.5, 87.0], [41.1, 106.0], [77.9, 106.0]])
+# Where a detected face's eyes, nose tip and mouth corners go: the mean of YuNet's points over LFW,
+# made symmetric, within the central FACE_SIZE of its images.
+FACE_TEMPLATE = np.array([[37.9, 61.0], [81.1, 61.0], [59.5, 85.6], [41.1, 104.6], [77.9, 104.6]])
 SMOOTH = Image.Resampling.BILINEAR
 MAX_OVERSAMPLING = 8  # samples a pixel along each axis, in a warp that shrinks
 
 
 def framed(
-    picture: Picture, name: str, face: Points | None, crop: Size | None, size: Size | None
-) -> Grey:
-    """The pixels in their frame, with their type unchanged."""
-    pixels = picture.pixels
-    if face is None and picture.eyes is None and crop is None and size in (None, pixels.shape):
+    pixels: Shaped[np.ndarray, "height width"],
+    name: str,
+    points: Points | None,
+    crop: Size | None,
+    size: Size | None,
+) -> Shaped[np.ndarray, "new_height new_width"]:
+    """The pixels in their frame, with their type unchanged.
+
+    Args:
+        name: The image's file, for messages.
+        points: The five of a detected face, or the two eyes, or none.
+    """
+    if points is None and crop is None and size in (None, pixels.shape):
         return pixels
     image = Image.fromarray(pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32))
-    if face is not None:
-        image = aligned(image, FACE_TEMPLATE, face, FACE_SIZE)
-    elif picture.eyes is not None:
+    if points is not None and len(points) == len(FACE_TEMPLATE):
+        image = aligned(image, FACE_TEMPLATE, points, FACE_SIZE)
+    elif points is not None:
         height, width = frame = crop or size or (image.height, image.width)
         across = (width - 1) / 2 + np.array([-0.5, 0.5]) * EYE_DISTANCE * width
         template = np.column_stack([across, [EYE_HEIGHT * height - 0.5] * 2])
-        image = aligned(image, template, picture.eyes, frame)
+        image = aligned(image, template, points, frame)
     if crop is not None:
         top, left = (image.height - crop[0]) // 2, (image.width - crop[1]) // 2
         require(
