@@ -1,8 +1,9 @@
 from . import methods as methods, metrics as metrics, plot as plot, preprocess as preprocess
-from .data.faces import Faces as Faces
+from .data.classes import Classes as Classes
+from .data.faces import Faces as Faces, join as join
+from .data.identity import duplicates as duplicates
 from .data.pairs import Pairs as Pairs
 from .data.protocols import (
-    duplicates as duplicates,
     leave_one_out_splits as leave_one_out_splits,
     people_splits as people_splits,
     per_class_splits as per_class_splits,
@@ -10,9 +11,11 @@ from .data.protocols import (
 from .data.splits import Splits as Splits
 from .data.synthetic import synthetic_faces as synthetic_faces
 from .evaluation.compare import Comparison as Comparison, compare as compare
-from .evaluation.evaluate import Report as Report, evaluate as evaluate
+from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.report import Report as Report
 from .evaluation.sweep import sweep as sweep
-from .features.base import Features as Features, Gabor as Gabor, Pixels as Pixels
+from .features.base import Extra as Extra, Features as Features, Pixels as Pixels
+from .features.gabor import Gabor as Gabor
 from .features.symmetry import Symmetry as Symmetry
 from .features.views import FaceViews as FaceViews
 from .features.wavelets import (
@@ -22,7 +25,7 @@ from .features.wavelets import (
     gabor_transform as gabor_transform,
     normalize_bands as normalize_bands,
 )
-from .fusion.branches import Fusion as Fusion
+from .fusion.branches import Branch as Branch, Fusion as Fusion
 from .fusion.equations import (
     complex_fusion as complex_fusion,
     concatenated_fusion as concatenated_fusion,
@@ -38,14 +41,19 @@ from .io.models import load_model as load_model, save_model as save_model
 from .io.pairs import load_pairs as load_pairs
 from .io.scores import save_scores as save_scores
 from .io.splits import load_splits as load_splits, save_splits as save_splits
+from .linalg.spans import Span as Span
+from .matching.base import Distance as Distance, Matcher as Matcher
 from .matching.distances import (
     nearest_neighbor as nearest_neighbor,
     pairwise_distances as pairwise_distances,
 )
 from .pipeline.method import Method as Method
-from .recognition.enroll import calibrate as calibrate, enroll as enroll, remove as remove
+from .recognition.assess import Assessment as Assessment, assess as assess
+from .recognition.calibrate import calibrate as calibrate
+from .recognition.enroll import enroll as enroll, remove as remove
 from .recognition.fit import fit as fit
 from .recognition.model import Model as Model
+from .recognition.reconstruct import reconstruct as reconstruct
 from .recognition.verbs import (
     UNKNOWN as UNKNOWN,
     Identification as Identification,
@@ -73,9 +81,11 @@ from .subspaces.statistics import (
     common_vectors as common_vectors,
     scatter_matrices as scatter_matrices,
 )
+from .subspaces.whole_null_space import WholeNullSpace as WholeNullSpace
 from .tuning.loss import (
     cross_entropy as cross_entropy,
     held_out_scores as held_out_scores,
     loss as loss,
 )
+from .tuning.parameters import unconstrained as unconstrained
 from .tuning.tune import Tuning as Tuning, tune as tune

@@ -5,14 +5,16 @@ Every preset also takes any field of `Method`, which replaces its own choice: `m
 """
 
 import dataclasses
+import itertools
 from collections.abc import Callable
 from typing import Any, Literal, TypedDict, Unpack
 
-from jaxface.features.base import Gabor
+from jaxface.features.gabor import Gabor
 from jaxface.features.symmetry import Symmetry, Transform
 from jaxface.features.views import FaceViews
-from jaxface.fusion.branches import Fusion, FusionMode
+from jaxface.fusion.branches import Branch, Fusion, FusionMode, as_branches
 from jaxface.fusion.weighting import ScalarWeights, ViewWeights, Weighting
+from jaxface.matching.base import Matcher
 from jaxface.matching.distances import Metric
 from jaxface.pipeline.method import Method
 from jaxface.runtime.checks import require
@@ -28,28 +30,45 @@ from jaxface.subspaces.principal import PCA
 class Parts(TypedDict, total=False):
     """What any preset takes besides its own settings."""
 
-    subspace: Subspace
+    subspace: Subspace | None
     features: Any
     weighting: Weighting | None
     fusion: Fusion | FusionMode | None
     kernel: Kernel | None
-    metric: Metric
+    metric: Metric | Matcher
+    matcher: Matcher | None
     symmetry: Symmetry
     preprocess: Any
     num_features: int | None  # of the subspace
     stride: int | None  # of the Gabor features
 
 
+def _placed(features: Any, mode: str) -> list[Branch]:
+    """Branches side by side or, for `"complex"`, in the real and the imaginary part by turns."""
+    turns = itertools.cycle(("real", "imaginary") if mode == "complex" else ("real",))
+    branches: Any = as_branches(features)
+    return [dataclasses.replace(branch, part=next(turns)) for branch in branches]
+
+
 def _method(own: Parts, overrides: Parts) -> Method:
     parts: dict[str, Any] = {**own, **overrides}
     if isinstance(mode := parts.get("fusion"), str):
-        fusion: Any = own.get("fusion") or Fusion()
-        parts["fusion"] = dataclasses.replace(fusion, mode=mode)
+        fusion = dataclasses.replace(own.get("fusion") or Fusion(), mode=mode)  # pyright: ignore
+        parts["fusion"] = fusion
+        if "fusion" not in own and isinstance(parts.get("features"), tuple | list):
+            parts |= {"fusion": None, "features": _placed(parts["features"], mode)}
+    if isinstance(parts.get("metric"), Matcher):
+        parts["matcher"] = parts.pop("metric")
     if (num_features := parts.pop("num_features", None)) is not None:
+        require(parts["subspace"] is not None, "This method has no subspace to take num_features.")
         parts["subspace"] = dataclasses.replace(parts["subspace"], num_features=num_features)
     if (stride := parts.pop("stride", None)) is not None:
         require(isinstance(parts.get("features"), Gabor), "Only Gabor features take a stride.")
         parts["features"] = dataclasses.replace(parts["features"], stride=stride)
+    unknown = set(parts) - set(Parts.__annotations__)
+    require(
+        not unknown, f"This method has no setting {min(unknown, default='')!r}. See its help()."
+    )
     return Method(**parts)
 
 

@@ -4,12 +4,14 @@ Scores are similarities: a pair is accepted when its score is at least the thres
 scores come from `jf.score`, with `people` the label of each column (`model.people`).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from jaxface.data.classes import ABSENT
+from jaxface.data.names import comparable
 from jaxface.runtime.checks import Faults, checked, merged, require
 
 __all__ = [
@@ -37,9 +39,13 @@ class Roc(NamedTuple):
     thresholds: Float[Array, " points"]
 
 
-def genuine_pairs(labels: Labels, people: People) -> Bool[Array, "probes people"]:
-    """Which entries of a table of scores compare a probe with its own person."""
-    return jnp.asarray(labels)[:, None] == jnp.asarray(people)
+def genuine_pairs(labels: Any, people: Any) -> Bool[Array, "probes people"]:
+    """Which entries of a table of scores compare a probe with its own person.
+
+    Lists of names are compared by name, and so are `faces.labels` and `model.people`.
+    """
+    labels, people = (jnp.asarray(own) for own in comparable(labels, people))
+    return (labels[:, None] == people) & (people != ABSENT)
 
 
 def roc(scores: Float[ArrayLike, "*pairs"], genuine: Bool[ArrayLike, "*pairs"]) -> Roc:
@@ -128,7 +134,9 @@ def confusion_matrix(
     Add `jf.UNKNOWN` to `people` to count rejections.
     """
     require(jnp.shape(labels) == jnp.shape(predictions), "Pass one prediction for each label.")
-    truth, guess = (genuine_pairs(own, people) for own in (labels, predictions))
+    truth, guess = (
+        jnp.asarray(own)[:, None] == jnp.asarray(people) for own in (labels, predictions)
+    )
     counts = jnp.zeros((truth.shape[1],) * 2, int)
     return counts.at[truth.argmax(1), guess.argmax(1)].add(truth.any(1) & guess.any(1))
 

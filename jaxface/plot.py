@@ -13,14 +13,13 @@ from matplotlib.ticker import MaxNLocator
 
 from jaxface.data.classes import ABSENT
 from jaxface.data.faces import Faces
-from jaxface.evaluation.evaluate import Report
+from jaxface.evaluation.report import Report
 from jaxface.features.base import Pixels, require_images
 from jaxface.features.views import VIEW_NAMES, FaceViews
 from jaxface.features.wavelets import GaborBank, gabor_bank, gabor_kernels
 from jaxface.fusion.weighting import ViewWeights
 from jaxface.metrics import Roc
 from jaxface.pipeline.method import Method
-from jaxface.pipeline.weights import is_personal
 from jaxface.preprocess import unit_range
 from jaxface.recognition.model import Model
 from jaxface.runtime.checks import require
@@ -88,7 +87,7 @@ def weights(method: Method, *, title: str = "", ax: Axes | None = None) -> Figur
     group = np.repeat(np.arange(len(groups)), groups)
     places = np.arange(alpha.size) + group
     ax.bar(places, alpha.ravel(), color=[f"C{number}" for number in group], label="α")
-    if is_personal(method):
+    if method.is_personal:
         ax.plot(places, beta, "k.", label="β")
     else:
         ax.set_xticks([places[group == number].mean() for number in range(len(groups))], names)
@@ -96,7 +95,7 @@ def weights(method: Method, *, title: str = "", ax: Axes | None = None) -> Figur
             ax.axhline(float(beta), color="black", label="β")
     if method.fusion is not None:
         ax.legend()
-    ax.set(xlabel="Person" if is_personal(method) else "Band", ylabel="Weight")
+    ax.set(xlabel="Person" if method.is_personal else "Band", ylabel="Weight")
     ax.set_xlim(-1.5, places[-1] + 1.5)
     ax.set_title(plot_label(title))
     return _figure(ax)
@@ -116,7 +115,7 @@ def basis_faces(model: Model, *, count: int = 12) -> Figure:
     """A pixel method's first directions as images; for a fused method, its eigenfaces."""
     method, projector = model.method, model.recognizer.projectors[0]
     source = method.fusion.features if method.fusion else method.features
-    fitted = projector.branch or projector.head
+    fitted = projector.reductions[-1] or projector.head
     require(
         isinstance(source, Pixels)
         and isinstance(fitted, Projection)

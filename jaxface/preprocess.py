@@ -1,13 +1,16 @@
 """Image preprocessing as pure functions of `(..., height, width)` arrays.
 
-Each function treats every image on its own, so none can leak test data into training.
+Once the pixel range is settled, each function treats every image on its own, so none can leak test
+data into training.
 """
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.scipy.ndimage import map_coordinates
 from jaxtyping import Array, ArrayLike, Float, Shaped
 
+from jaxface.data.pixel_range import SETTLED, WHITE_8, white_level
 from jaxface.runtime.checks import require
 
 __all__ = [
@@ -20,30 +23,46 @@ __all__ = [
     "oval_mask",
     "resize",
     "tan_triggs",
+    "to_grey",
     "unit_range",
 ]
 
 PIXELS = (-2, -1)
 LEVELS = 256
+LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601, as in Pillow and OpenCV
 EYE_DISTANCE = 0.4
 EYE_HEIGHT = 0.4
 
 
 def unit_range(
-    images: Shaped[ArrayLike, "*batch height width"],
+    images: Shaped[ArrayLike, "*batch height width"], pixel_range: float | None = None
 ) -> Float[Array, "*batch height width"]:
-    """Pixels as floats in 0-1.
+    """Pixels as floats, with white as one. One scale is chosen for the whole array.
 
-    `uint16` is divided by 65535 and other integers by 255. A float image is divided by 255 if its
-    mean is above 1.5, or if it has no negative pixel and one above 2. Any other is left as it is,
-    which lets standardised images through.
+    Args:
+        pixel_range: The value of white. By default it is the lowest of 1, 255 and 65535 that fits
+            the array. Inside a method the range is already settled, and floats stay as they are.
+
+    >>> float(jf.preprocess.unit_range(np.full((2, 2), 4095), pixel_range=4095).max())
+    1.0
     """
-    images = _as_images(images)
-    pixels = images.astype(float)
-    if jnp.issubdtype(images.dtype, jnp.integer):
-        return pixels / (65535 if images.dtype == jnp.uint16 else 255)
-    low, mean, high = (f(pixels, PIXELS, keepdims=True) for f in (jnp.min, jnp.mean, jnp.max))
-    return jnp.where((mean > 1.5) | ((low >= 0) & (high > 2)), pixels / 255, pixels)
+    pixels = _as_images(images)
+    if pixel_range is None and SETTLED.value:
+        pixel_range = WHITE_8 if pixels.dtype == jnp.uint8 else 1.0
+    return pixels.astype(float) / white_level(images, pixel_range)
+
+
+def to_grey(
+    images: Shaped[ArrayLike, "*batch height width channels"],
+) -> Shaped[Array, "*batch height width"]:
+    """The luma of RGB or RGBA images. Their range is kept, and whole numbers stay whole."""
+    colours = jnp.asarray(images)
+    require(
+        colours.ndim >= 3 and colours.shape[-1] in (3, 4),
+        f"Images have shape {colours.shape}. Pass (..., height, width, 3).",
+    )
+    grey = (colours[..., :3] * np.float32(LUMA)).sum(-1)
+    return grey.round().astype(colours.dtype) if colours.dtype.kind in "iu" else grey
 
 
 def equalize_histogram(
@@ -167,6 +186,8 @@ def mirror_average(
 
 
 def _as_images(images: ArrayLike) -> Array:
+    if isinstance(images, np.ndarray):
+        images = images.astype(images.dtype.newbyteorder("="), copy=False)
     images = jnp.asarray(images)
     require(images.ndim >= 2, f"Images have shape {images.shape}. Pass (..., height, width).")
     return images

@@ -5,13 +5,11 @@ import jax
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
-from scipy import stats
 
 import jaxface as jf
 from jaxface import methods
-from jaxface.evaluation import evaluate as evaluation
-from jaxface.evaluation.significance import corrected_estimate
-from jaxface.pipeline import trial
+from jaxface.evaluation import engine
+from jaxface.pipeline import cache
 
 KEY = jax.random.key(0)
 
@@ -105,8 +103,8 @@ def test_vmap_over_splits_and_chunks_change_nothing(faces, monkeypatch):
     chex.assert_trees_all_close(
         jax.jit(jax.vmap(lambda one: jf.evaluate(method, faces, one)))(splits), plain
     )
-    monkeypatch.setattr(evaluation, "CHUNK_VALUES", 2000)
-    monkeypatch.setattr(trial, "BLOCK_VALUES", 0)
+    monkeypatch.setattr(engine, "BLOCK_PROBES", 5)
+    monkeypatch.setattr(cache, "GRAM_VALUES", 0)
     np.testing.assert_array_equal(
         jf.evaluate(method, faces, splits, curve_points=39).curve, plain.curve
     )
@@ -160,7 +158,7 @@ def test_compare_equals_evaluate_and_shares_features(faces):
     shared = {name: methods.by_name(name, features=counted) for name in names}
     shared["pca"] = methods.eigenfaces(features=counted, symmetry=jf.Symmetry("gallery"))
     found = jf.compare(shared, faces, splits, progress=lambda *step: steps.append(step))
-    assert len(calls) == 1
+    assert len(calls) == 2  # the images alone, and with their virtual copies
     assert steps[-1] == (135, 135)
     for name in ("nlda", "symm-nlda-2"):
         chex.assert_trees_all_close(
@@ -169,17 +167,6 @@ def test_compare_equals_evaluate_and_shares_features(faces):
     assert found.difference("nlda", "pca").mean == pytest.approx(
         float(found.reports["nlda"].mean - found.reports["pca"].mean), abs=1e-6
     )
-
-
-@pytest.mark.parametrize("count", [2, 3, 12, 1000, 100_000])
-@pytest.mark.parametrize("confidence", [0.5, 0.95, 0.999])
-def test_the_paired_test_widens_scipys_for_overlap(count, confidence):
-    gaps = np.random.default_rng(0).normal(0.1 / np.sqrt(count), 0.02, count)
-    plain = stats.ttest_1samp(gaps, 0)
-    expected = (gaps.mean(), *plain.confidence_interval(confidence), plain.pvalue)
-    np.testing.assert_allclose(corrected_estimate(gaps, 0, confidence), expected)
-    widened = 2 * stats.t.sf(abs(plain.statistic) / np.sqrt(1 + count * 0.5), count - 1)
-    assert corrected_estimate(gaps, 0.5).p_value == pytest.approx(widened)
 
 
 @pytest.mark.parametrize("varied", ["beta", "sigma"])

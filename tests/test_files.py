@@ -56,7 +56,7 @@ def test_files_of_every_format_version_still_open(file):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, _: header.update(version=2), "newer.*Upgrade"),
+        (lambda header, _: header.update(version=99), "newer.*Upgrade"),
         (lambda header, _: header["model"].update({"class": "os.system"}), "not part of jaxface"),
         (lambda _, arrays: arrays.pop("model.gallery.codes"), "damaged"),
         (lambda _, arrays: arrays.update({"model.gallery.labels": np.zeros(3, "i4")}), "damaged"),

@@ -8,6 +8,8 @@ import reference as ref
 
 import jaxface as jf
 from jaxface import methods
+from jaxface.evaluation.engine import Experiment, Measure
+from jaxface.fusion.terms import GramRows
 
 TOLERANCE = 2e-3  # of the largest distance
 
@@ -37,9 +39,27 @@ def fused(data, beta, local="gabor", **options):
     return ref.fused(data[local], data["pixels"], data["train"], beta, **options)
 
 
-def literal(data):
-    local = 2 * (data["complex"].real + 0.5j * data["complex"].imag)
-    return ref.fused(local, data["pixels"], data["train"], 0.7)
+def literal(data, alpha=2, imaginary=0.5, **options):
+    local = alpha * (data["complex"].real + 1j * imaginary * data["complex"].imag)
+    return ref.fused(local, data["pixels"], data["train"], 0.7, **options)
+
+
+def banded(data):
+    weights = np.outer(np.arange(1, 6), np.arange(2, 10) / 20)
+    return data["gabor"] * weights.repeat(data["gabor"].shape[1] // 40)
+
+
+def edges(image):
+    return (image[:, 1:] - image[:, :-1]).ravel()
+
+
+def four_branches(data):
+    pixels = data["pixels"]
+    scores = ref.unit(ref.fit_pca(pixels[data["train"]])(pixels))
+    scores = np.pad(scores, ((0, 0), (0, 30 - scores.shape[1])))
+    real = np.c_[2 * ref.unit(np.stack([edges(x.reshape(20, 18)) for x in pixels])), data["gabor"]]
+    imaginary = np.c_[0.6 * scores, 3 * ref.unit(pixels)]
+    return real + 1j * np.pad(imaginary, ((0, 0), (0, real.shape[1] - imaginary.shape[1])))
 
 
 def virtual(data, transform):
@@ -131,6 +151,29 @@ CASES = {
         lambda d: table(d, d["pixels"], ref.fit_dflda, features=3, exponent=8, steps=20),
     ),
 }
+CASES |= {
+    "glu-lda with band weights": (
+        methods.glu_lda(weighting=jf.BandWeights(np.arange(1, 6), np.arange(2, 10) / 20, 0.4)),
+        lambda d: table(
+            d, ref.fused(banded(d), d["pixels"], d["train"], 0.4), ref.fit_nlda, whiten=1
+        ),
+    ),
+    "glu-lda-literal concatenated": (
+        methods.glu_lda_literal(imaginary=1.7, beta=0.7, fusion="concatenate"),
+        lambda d: table(d, literal(d, 1, 1.7, concatenate=True), ref.fit_nlda, whiten=1),
+    ),
+    "four branches": (
+        methods.nlda(
+            features=(
+                jf.Branch(jf.Pixels(), 0.6, components=30, part="imaginary"),
+                jf.Branch(edges, 2.0),
+                jf.Gabor(),
+                jf.Branch(jf.Pixels(), 3.0, part="imaginary"),
+            )
+        ),
+        lambda d: table(d, four_branches(d), ref.fit_nlda),
+    ),
+}
 for kind, rule in (("mirror", "min"), ("average", "mean")):
     CASES |= {
         f"symm-nlda-1 {kind}": (
@@ -148,18 +191,30 @@ for kind, rule in (("mirror", "min"), ("average", "mean")):
     }
 
 
+class PersonScores(Measure):
+    def __call__(self, block):
+        return block.scores
+
+
 @pytest.mark.parametrize("name", CASES)
-def test_distances_match_the_reference(name, data, train, probes):
+def test_distances_match_the_reference(name, data, faces, splits, train, probes):
+    """Both through vectors, as `fit` works, and through Gram matrices, as `evaluate` does."""
     method, expected = CASES[name]
     wanted = ref.by_person(expected(data), data["labels"])
-    found = -jf.score(jf.fit(method, train, calibrate=False), probes)
-    np.testing.assert_allclose(found, wanted, atol=TOLERANCE * wanted.max())
+    by_vectors = -jf.score(jf.fit(method, train, calibrate=False), probes)
+    np.testing.assert_allclose(by_vectors, wanted, atol=TOLERANCE * wanted.max())
+    experiment = Experiment(faces)
+    assert isinstance(experiment.cache.rows(method, data["train"], False)[0], GramRows)
+    scores = experiment.run(method, experiment.checked(splits), PersonScores()).results
+    np.testing.assert_allclose(-scores[0, :, :6], wanted, atol=TOLERANCE * wanted.max())
 
 
-def test_symmetric_features_equal_mirrored_training_images(data):
+def test_symmetric_features_equal_mirrored_training_images(data, train, probes):
     """The reason that `fused-nlda` needs no mirrored copies."""
-    symmetric = table(data, virtual(data, "average"), ref.fit_nlda)
-    np.testing.assert_allclose(symmetric, symm_1(data, "mirror"), atol=1e-8)
+    symmetric = methods.nlda(preprocess=jf.preprocess.mirror_average)
+    found = -jf.score(jf.fit(symmetric, train, calibrate=False), probes)
+    wanted = ref.by_person(symm_1(data, "mirror"), data["labels"])
+    np.testing.assert_allclose(found, wanted, atol=TOLERANCE * wanted.max())
 
 
 @pytest.mark.parametrize("shape", [(25, 27), (33, 36)])

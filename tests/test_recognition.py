@@ -61,10 +61,10 @@ def test_enrol_and_remove_go_by_name_with_no_refit(model, crowd):
     assert np.asarray(gone.gallery.codes).any(1).sum() == 145
     with pytest.raises(jf.InputError, match="not in the gallery"):
         jf.verify(gone, new, "p3")
-    with pytest.raises(jf.InputError, match="no one in the gallery"):
+    with pytest.raises(jf.InputError, match="not in the gallery"):
         jf.verify(gone, new, 3)
-    with pytest.raises(jf.InputError, match="label 3 is 'p3'"):
-        jf.enroll(model, jf.Faces(new.images, [3] * 10))
+    numbered = jf.enroll(model, jf.Faces(new.images[5:], [3] * 5))
+    assert numbered.names_of(jf.predict(numbered, new.images[[0, 9],])) == ["p3", 3]
 
 
 def test_enrol_works_under_jit_and_adds_virtual_images(train, probes):

@@ -10,7 +10,8 @@ from cyclopts import Parameter
 from jaxface.cli.options import Reading, Settings, parse_size, random_key
 from jaxface.cli.results import data_facts, data_line, records, results_table, save_figure
 from jaxface.data.faces import Faces
-from jaxface.data.protocols import duplicates, leave_one_out_splits, people_splits, per_class_splits
+from jaxface.data.identity import duplicates
+from jaxface.data.protocols import leave_one_out_splits, people_splits, per_class_splits
 from jaxface.data.splits import Splits
 from jaxface.data.synthetic import synthetic_faces
 from jaxface.evaluation.compare import compare
@@ -117,7 +118,6 @@ def evaluate(
             tune=tune,
             curve_points=40 if curve or plot else 1,
             progress=progress,
-            run_once=True,
         )
     source, baseline = data or "synthetic faces", next(iter(methods))
     if as_json:

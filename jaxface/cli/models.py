@@ -11,6 +11,7 @@ from jaxface.data.faces import Faces
 from jaxface.io.load import Collection
 from jaxface.io.models import load_model, save_model
 from jaxface.recognition import enroll as enrollment, fit as fitting
+from jaxface.recognition.calibrate import calibrate
 from jaxface.recognition.model import Model
 from jaxface.runtime.checks import require
 from jaxface.runtime.terminal import note, progress_bar
@@ -45,7 +46,7 @@ def fit(
         chosen = tuning.tune(chosen, faces)[0] if tune else chosen
         fitted = fitting.fit(chosen, faces, calibrate=strangers is None)
     if strangers is not None:
-        fitted = enrollment.calibrate(fitted, _named(load_for(fitted, strangers, reading).faces))
+        fitted = calibrate(fitted, _named(load_for(fitted, strangers, reading).faces))
     save_model(model, fitted)
     note(f"Fitted {method} to {data_line(faces)}. Saved {model}.")
 

@@ -8,7 +8,7 @@ import jax
 from cyclopts import Parameter
 
 from jaxface import methods
-from jaxface.features.base import Gabor
+from jaxface.features.gabor import Gabor
 from jaxface.io.load import Collection, load_collection
 from jaxface.pipeline.method import Method
 from jaxface.runtime.checks import InputError, require

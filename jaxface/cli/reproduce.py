@@ -62,7 +62,7 @@ def _draw(name: str, source: str, reading: Reading, runs: int, seed: int, out: P
     splits = experiment.split(random_key(seed), faces, runs)
     with progress_bar(name) as progress:
         comparison = compare(
-            experiment.methods(), faces, splits, curve_points=60, progress=progress, run_once=True
+            experiment.methods(), faces, splits, curve_points=60, progress=progress
         )
     # Naming the data keeps a run on another set from passing for the paper's own.
     data = printable(f"{Path(source).name}: {data_line(faces)}")

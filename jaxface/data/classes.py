@@ -1,33 +1,45 @@
 """Labels as classes numbered from zero, with no padding of one class to another's size."""
 
+from typing import Any
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
 from jaxface.linalg.arrays import matmul
-from jaxface.runtime.checks import Faults, merged
+from jaxface.runtime.checks import Faults, is_traced, merged
 
 ABSENT = -1
 """The label, or index, of a row that only fills a fixed shape. Such rows affect nothing."""
 
 
 class Classes(eqx.Module):
-    """The class of each row, in the order of the labels. Spare classes have a count of zero."""
+    """The class of each row, in the order of the labels. Spare classes have a count of zero.
 
-    index: Int[Array, " rows"]
-    counts: Float[Array, " classes"]
+    Attributes:
+        index: Each row's class, from zero, or `ABSENT`.
+        size: The number of classes, spare ones included.
+    """
+
+    index: Int[Any, "*sets rows"]
+    size: int = eqx.field(static=True)
 
     def __len__(self) -> int:
-        return len(self.counts)
+        return self.size
+
+    @property
+    def counts(self) -> Float[Array, " classes"]:
+        return jax.ops.segment_sum(jnp.ones(len(self.index)), self.index, self.size)
 
     @property
     def present(self) -> Bool[Array, " rows"]:
-        return self.index != ABSENT
+        return jnp.asarray(self.index) != ABSENT
 
     @property
     def num_rows(self) -> Float[Array, ""]:
-        return jnp.maximum(self.counts.sum(), 1)
+        return jnp.maximum(self.present.sum(dtype=float), 1)
 
     @property
     def num_filled(self) -> Int[Array, ""]:
@@ -57,13 +69,17 @@ class Classes(eqx.Module):
         sums = jax.ops.segment_sum(rows, self.index, len(self))
         return sums / jnp.maximum(self.counts, 1)[:, None]
 
+    def deviations(self, rows: Inexact[Array, "rows k"]) -> Inexact[Array, "rows k"]:
+        """The rows less their class's mean, and zero where absent."""
+        return (rows - self.class_means(rows)[self.index]) * self.present[:, None]
+
     def keeping(self, kept: Bool[Array, " rows"]) -> "Classes":
         """The same numbering, with the other rows absent."""
-        return _counted(jnp.where(kept, self.index, ABSENT), len(self))
+        return Classes(jnp.where(kept, self.index, ABSENT), self.size)
 
     def repeated(self, copies: int) -> "Classes":
         """The classes of rows that hold several neighbouring copies of each image."""
-        return Classes(self.index.repeat(copies), self.counts * copies)
+        return Classes(self.index.repeat(copies, -1), self.size)
 
     def faults(self) -> Faults:
         """What makes these classes unfit to train on."""
@@ -72,16 +88,24 @@ class Classes(eqx.Module):
         return merged({overflow: self.index.max() >= len(self), alone: self.num_filled < 2})
 
 
-def classes_of(labels: Int[Array, " rows"], num_classes: int) -> Classes:
-    order = jnp.argsort(labels)
-    starts = jnp.diff(labels[order], prepend=ABSENT) != 0
-    return _counted(jnp.empty_like(order).at[order].set(jnp.cumsum(starts) - 1), num_classes)
+def classes_of(labels: Int[Any, "*sets rows"], num_classes: int) -> Classes:
+    """Number each set's labels from zero. Known labels stay on the host, which compiles nothing."""
+    xp = jnp if is_traced(labels) else np
+    labels = xp.asarray(labels)
+    order = xp.argsort(labels)
+    starts = xp.diff(xp.take_along_axis(labels, order, -1), prepend=ABSENT) != 0
+    index = xp.take_along_axis(xp.cumsum(starts, -1) - 1, xp.argsort(order), -1)
+    return Classes(index.astype("int32"), num_classes)
 
 
-def _counted(index: Int[Array, " rows"], num_classes: int) -> Classes:
-    return Classes(index, jax.ops.segment_sum(jnp.ones(len(index)), index, num_classes))
-
-
-def labels_at(labels: Int[Array, " images"], rows: Int[Array, "..."]) -> Int[Array, "..."]:
+def labels_at(labels: Int[Any, " images"], rows: Int[Any, "*rows"]) -> Int[Any, "*rows"]:
     """Look up labels by indices that may be `ABSENT`."""
-    return jnp.where(rows == ABSENT, ABSENT, labels[rows])
+    xp = jnp if is_traced((labels, rows)) else np
+    return xp.where(xp.asarray(rows) == ABSENT, ABSENT, xp.asarray(labels)[xp.asarray(rows)])
+
+
+def padded(rows: Int[Any, "..."], length: int) -> Int[Any, "..."]:
+    """Lengthen the last axis of labels or indices with `ABSENT`."""
+    xp = jnp if is_traced(rows) else np
+    widths = [(0, 0)] * (rows.ndim - 1) + [(0, length - rows.shape[-1])]
+    return xp.pad(xp.asarray(rows), widths, constant_values=ABSENT)

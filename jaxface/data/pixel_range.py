@@ -3,8 +3,10 @@
 From there on, pixels are *standard*: `uint8` in 0-255, or floats on a scale where white is one.
 """
 
-from typing import Any, NamedTuple
+import dataclasses
+from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import ArrayLike, Num
@@ -19,8 +21,12 @@ LEAST_16_BIT_PEAK = 2.0**14  # 10-, 12- and 14-bit cameras also write 16-bit fil
 MOST_STANDARDISED = 8.0
 STATE_IT = "State the value of white, as in jf.Faces(..., pixel_range=4095) (--pixel-range 4095)."
 
+SETTLED = jax.make_user_context(False)
+"""True while a method's own steps run, so that none of them judges the range again."""
 
-class PixelRange(NamedTuple):
+
+@dataclasses.dataclass(frozen=True)
+class PixelRange:
     """What a model remembers of its training pixels.
 
     Attributes:
@@ -45,7 +51,7 @@ def white_level(
         return float(stated)
     xp = jnp if is_traced(images) else np
     values = xp.asarray(images)
-    known, peak = training or (WHITE_8, 1.0)
+    known, peak = (training.white, training.peak) if training else (WHITE_8, 1.0)
     if values.dtype == bool:
         return 1.0
     if values.dtype == np.uint8 and not 1 < known < WHITE_8:
@@ -95,7 +101,7 @@ def standard_pixels(images: Any, white: Any) -> Any:
 
 def range_of(images: Num[ArrayLike, "..."], white: float) -> PixelRange:
     """The range to remember for these training images."""
-    if is_traced(images) or np.result_type(images).kind != "f":
+    if is_traced(images) or np.asarray(images).dtype.kind != "f":
         return PixelRange(white, 1.0)
     # Rounded up to a power of two, so that similar sets share a user's compiled programs.
     peak = max(float(np.abs(np.asarray(images)).max()) / white, 1.0)

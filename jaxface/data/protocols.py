@@ -4,16 +4,17 @@ By default only the first of several identical images is used, so that no probe 
 training image. Drawing splits is bookkeeping, so it runs in NumPy and compiles nothing.
 """
 
-import hashlib
 from collections.abc import Callable
 from typing import Any, Literal
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Int, PRNGKeyArray
+from jaxtyping import Int, PRNGKeyArray
 
 from jaxface.data.classes import ABSENT
 from jaxface.data.faces import Faces, check_faces
+from jaxface.data.identity import duplicates, fingerprint
 from jaxface.data.splits import Splits, padded_table
 from jaxface.runtime.checks import is_traced, on_host, require
 from jaxface.runtime.memory import require_memory
@@ -21,17 +22,8 @@ from jaxface.runtime.memory import require_memory
 Rows = Int[np.ndarray, " images"]
 Draw = Callable[[np.random.Generator, Rows, Rows], tuple[Rows, ...]]
 MAX_SPLITS = 100_000
+BYTES_AN_INDEX = 24  # while a table is drawn, padded and copied to the device
 NO_PROBES = "Everyone has one image, which leaves no probes. Add more images."
-
-
-def duplicates(faces: Faces) -> Bool[np.ndarray, " images"]:
-    """Whether each image is an exact copy of an earlier one."""
-    return on_host(_duplicates, jax.ShapeDtypeStruct((len(faces),), bool), faces.images)
-
-
-def _duplicates(images: np.ndarray) -> Bool[np.ndarray, " images"]:
-    digests = np.array([hashlib.sha1(image.tobytes()).digest() for image in images])
-    return ~np.isin(np.arange(len(digests)), np.unique(digests, return_index=True)[1])
 
 
 def per_class_splits(
@@ -47,6 +39,9 @@ def per_class_splits(
 
     Args:
         allow_fewer: Train on all the images of a person who has too few, in place of an error.
+
+    >>> jf.per_class_splits(jax.random.key(0), faces, num_train=3, num_splits=4).train.shape
+    (4, 18)
     """
     labels = _usable_labels(faces, keep_duplicates)
     require(num_train > 0, f"Cannot train on {num_train} images a person. Use at least 1.")
@@ -66,14 +61,14 @@ def per_class_splits(
         return np.minimum(counts, num_train).sum(), np.maximum(counts - num_train, 0).sum()
 
     def draw(random: np.random.Generator, rows: Rows, person: Rows) -> tuple[Rows, ...]:
-        trains = _ranks(person, random.random(len(rows))) < num_train
+        trains = ranks_within(person, random.random(len(rows))) < num_train
         return rows[trains], rows[~trains]
 
     most = min(faces.num_people * num_train, len(faces))
     exact = not allow_fewer and faces.num_people * num_train < len(faces)
     bounds = (most, len(faces) - most * exact)
     train, probe = _drawn(key, labels, num_splits, draw, sizes, bounds)
-    return Splits(train, None, probe, num_images=len(faces), num_people=faces.num_people)
+    return _splits_of(faces, (train, None, probe), faces.num_people, keep_duplicates)
 
 
 def people_splits(
@@ -89,6 +84,9 @@ def people_splits(
 
     Args:
         gallery: `"first"` takes each person's first image, such as FERET's frontal one.
+
+    >>> jf.people_splits(jax.random.key(0), faces, num_train_people=2, num_splits=4).gallery.shape
+    (4, 4)
     """
     labels, trained = _usable_labels(faces, keep_duplicates), num_train_people
     require(gallery in ("random", "first"), 'gallery must be "random" or "first".')
@@ -105,12 +103,12 @@ def people_splits(
 
     def draw(random: np.random.Generator, rows: Rows, person: Rows) -> tuple[Rows, ...]:
         trains = random.permutation(person.max() + 1)[person] < trained
-        first = _ranks(person, random.random(len(rows)) if gallery == "random" else rows) == 0
+        first = ranks_within(person, random.random(len(rows)) if gallery == "random" else rows) == 0
         return rows[trains], rows[~trains & first], rows[~trains & ~first]
 
     bounds = (len(faces), max(faces.num_people - trained, 1), len(faces))
     train, known, probe = _drawn(key, labels, num_splits, draw, sizes, bounds)
-    return Splits(train, known, probe, num_images=len(faces), num_people=trained)
+    return _splits_of(faces, (train, known, probe), trained, keep_duplicates)
 
 
 def leave_one_out_splits(faces: Faces, *, keep_duplicates: bool = False) -> Splits:
@@ -121,19 +119,23 @@ def leave_one_out_splits(faces: Faces, *, keep_duplicates: bool = False) -> Spli
     _, person, counts = np.unique(labels[used], return_inverse=True, return_counts=True)
     probes = used[counts[person] > 1]
     require(probes.size, NO_PROBES)
-    require_memory(16 * probes.size * used.size, "Use random splits (--train).")
+    require_memory(BYTES_AN_INDEX * probes.size * used.size, "Use random splits (--train).")
     train = [used[used != probe] for probe in probes]
-    return Splits(train, None, probes[:, None], num_images=len(faces), num_people=faces.num_people)
+    return _splits_of(faces, (train, None, probes[:, None]), faces.num_people, keep_duplicates)
 
 
 def _usable_labels(faces: Faces, keep_duplicates: bool) -> Any:
     check_faces(faces)
+    xp = jnp if is_traced(faces) else np
+    labels = xp.asarray(faces.labels)
+    return labels if keep_duplicates else xp.where(duplicates(faces), ABSENT, labels)
 
-    def mark(labels: Rows, images: np.ndarray) -> Rows:
-        return labels if keep_duplicates else np.where(_duplicates(images), ABSENT, labels)
 
-    shape = jax.ShapeDtypeStruct(faces.labels.shape, faces.labels.dtype)
-    return on_host(mark, shape, faces.labels, faces.images)
+def _splits_of(faces: Faces, roles: tuple[Any, ...], people: int, keep_duplicates: bool) -> Splits:
+    splits = Splits(
+        *roles, num_images=len(faces), num_people=people, keep_duplicates=keep_duplicates
+    )
+    return splits.belonging_to(fingerprint(faces))
 
 
 def _drawn(
@@ -148,8 +150,7 @@ def _drawn(
     which `bounds` stand in while the labels are traced."""
     require(isinstance(key, jax.Array | np.ndarray), "Pass a key first: jax.random.key(0).")
     require(0 < count <= MAX_SPLITS, f"Ask for 1 to {MAX_SPLITS} splits, not {count}.")
-    if count * len(labels) > 10**7:
-        require_memory(24 * count * len(labels), "Ask for fewer splits.")
+    require_memory(BYTES_AN_INDEX * count * len(labels), "Ask for fewer splits.")
 
     def checked_sizes(labels: Rows) -> tuple[int, ...]:
         return sizes(*np.unique(labels[labels != ABSENT], return_counts=True))
@@ -166,7 +167,7 @@ def _drawn(
     return on_host(tables, shapes, jax.random.key_data(key), labels)
 
 
-def _ranks(person: Rows, draws: np.ndarray) -> Rows:
+def ranks_within(person: Rows, draws: np.ndarray) -> Rows:
     """Each image's place among its person's images, in the order of the draws."""
     order = np.lexsort((draws, person))
     ranks = np.empty_like(order)

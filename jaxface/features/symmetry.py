@@ -1,8 +1,10 @@
 """Virtual images from the symmetry of the face, and the three places to use them."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import equinox as eqx
+import numpy as np
+from jaxtyping import Int
 
 from jaxface.preprocess import mirror, mirror_average
 from jaxface.runtime.checks import require
@@ -14,8 +16,16 @@ Copies = tuple[Transform | None, ...]
 TRANSFORMS = {"mirror": mirror, "average": mirror_average}
 
 
+def copy_rows(
+    images: Int[Any, "*sets images"], wanted: Copies, copies: Copies
+) -> Int[Any, "*sets rows"]:
+    """Where the `wanted` copies of some images lie, among rows that hold `copies` of each."""
+    offsets = np.array([copies.index(copy) for copy in wanted], np.int32)
+    return (images[..., None] * len(copies) + offsets).reshape(*images.shape[:-1], -1)
+
+
 class Symmetry(eqx.Module):
-    """Where the virtual images go.
+    """Where the virtual images go: the symmetry paper's strategies I, II and III (section 3.2).
 
     Attributes:
         use: Into the `"training"` set; into a second `"projector"`, whose distances are combined

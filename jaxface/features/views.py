@@ -14,8 +14,9 @@ from jaxtyping import Array, Float
 
 from jaxface.features.base import BAND_FLOOR, Features, Images, require_images
 from jaxface.features.wavelets import Bands, GaborBank, GaborFilters, gabor_bank
-from jaxface.linalg.arrays import map_chunks, safe_power, standardize
+from jaxface.linalg.arrays import safe_power, standardize
 from jaxface.preprocess import blur_matrix
+from jaxface.runtime.chunks import map_chunks
 from jaxface.runtime.leaves import as_scale
 
 VIEW_NAMES = ("signed", "contours", "magnitude", "orientation", "phase", "tone")

@@ -17,19 +17,22 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float, Inexact, Real
 
-from jaxface.linalg.arrays import map_chunks, matmul, standardize
+from jaxface.linalg.arrays import matmul, standardize
 from jaxface.runtime.checks import require
-from jaxface.runtime.leaves import Scale, as_scale
+from jaxface.runtime.chunks import map_chunks
+from jaxface.runtime.leaves import Scale, as_number, as_scale
 
 T = TypeVar("T")
 Bands = Float[Array, "scales orientations rows columns images"]  # images last: fastest on CPUs
+SAMPLES_A_SIDE = 13  # what the ρ = 64 of the GLU-LDA paper leaves of its 112x92 images
+NEGLIGIBLE_EXPONENT = 40  # exp(-40) is below the rounding error of float64
 CHUNK_PIXELS = 170_000  # images are filtered a few at a time, so that the products stay in cache
 
 
 class GaborBank(eqx.Module):
     """Wavelets at each frequency k, and at the angles φ = π u / orientations."""
 
-    sigma: Float[Array, ""] = eqx.field(converter=as_scale)
+    sigma: Float[Array, ""] = eqx.field(converter=as_number)
     frequencies: Float[Array, " scales"] = eqx.field(converter=as_scale)
     orientations: int = eqx.field(static=True)
 
@@ -59,7 +62,7 @@ def gabor_kernels(bank: GaborBank, size: int) -> Complex[Array, "scales orientat
 
 def default_stride(height: int, width: int) -> int:
     """The stride that leaves about 13 points a side: 8 at 112x92, and 2 at 32x32."""
-    return max(1, round(math.sqrt(height * width) / 13))
+    return max(1, round(math.sqrt(height * width) / SAMPLES_A_SIDE))
 
 
 class GaborFilters(eqx.Module):
@@ -128,7 +131,7 @@ def _waves(
     steepness = frequency / bank.sigma
     exponent = (steepness * offsets) ** 2 / 2
     # Tails far below rounding error would be denormal, which some CPUs multiply slowly.
-    envelope = jnp.where(exponent < 40, steepness * jnp.exp(-exponent), 0)
+    envelope = jnp.where(exponent < NEGLIGIBLE_EXPONENT, steepness * jnp.exp(-exponent), 0)
     phase = frequency * (directions[:, None, None] * offsets)
     return jnp.stack([envelope * jnp.cos(phase), envelope * jnp.sin(phase)], 2)
 

@@ -13,8 +13,12 @@ def complex_fusion(
     second: Inexact[Array, "... n"],
     alpha: ArrayLike = 1.0,
     beta: ArrayLike = 1.0,
-) -> Complex[Array, "... max(m,n)"]:
-    """α·first + i·β·second, with zeros after the shorter."""
+) -> Complex[Array, "... length"]:
+    """α·first + i·β·second, with zeros after the shorter: the GLU-LDA paper's fused vector.
+
+    >>> jf.complex_fusion(np.array([1.0, 2]), np.array([3.0]), beta=2).tolist()
+    [(1+6j), (2+0j)]
+    """
     length = max(first.shape[-1], second.shape[-1])
     return pad_to(first * alpha, length, -1) + 1j * pad_to(second * beta, length, -1)
 
@@ -26,5 +30,9 @@ def concatenated_fusion(
     alpha: ArrayLike = 1.0,
     beta: ArrayLike = 1.0,
 ) -> Inexact[Array, "... m+n"]:
-    """α·first followed by β·second."""
+    """α·first followed by β·second.
+
+    >>> jf.concatenated_fusion(np.array([1.0, 2]), np.array([3.0]), beta=2).tolist()
+    [1.0, 2.0, 6.0]
+    """
     return jnp.concatenate([alpha * first, beta * second], -1)

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxface.runtime.leaves import as_scale
+from jaxface.runtime.leaves import as_number, as_scale
 
-Weights = tuple[Float[Array, "*bands"], Float[Array, ""]]
+Weights = tuple[Float[Array, "..."], Float[Array, "..."]]
 
 
 class Weighting(Protocol):
@@ -25,7 +25,7 @@ class ScalarWeights(eqx.Module):
     """α and β as they are. α may also hold one weight for each band."""
 
     alpha: Float[Array, "*bands"] = eqx.field(converter=as_scale, default=1.0)
-    beta: Float[Array, ""] = eqx.field(converter=as_scale, default=1.0)
+    beta: Float[Array, ""] = eqx.field(converter=as_number, default=1.0)
 
     def __call__(self) -> Weights:
         return self.alpha, self.beta
@@ -36,7 +36,7 @@ class BandWeights(eqx.Module):
 
     scales: Float[Array, " scales"] = eqx.field(converter=as_scale, default=(1.0,) * 5)
     orientations: Float[Array, " orientations"] = eqx.field(converter=as_scale, default=(1.0,) * 8)
-    beta: Float[Array, ""] = eqx.field(converter=as_scale, default=1.0)
+    beta: Float[Array, ""] = eqx.field(converter=as_number, default=1.0)
 
     def __call__(self) -> Weights:
         return self.scales[:, None] * self.orientations, self.beta

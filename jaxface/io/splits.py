@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from jaxface.data.classes import ABSENT
+from jaxface.data.identity import Fingerprint
 from jaxface.data.splits import ROLES, Splits
 from jaxface.io.atomic import PathLike, replacing
-from jaxface.io.headers import check_header, header
 from jaxface.io.limits import check_bytes, reading
+from jaxface.io.versions import header, migrate
 
-VERSION = 1
 MAX_SPLIT_BYTES = 256 * 2**20
 
 
@@ -25,7 +25,9 @@ def save_splits(path: PathLike, splits: Splits) -> None:
         for rows in zip(*tables, strict=True)
     )
     facts = {"num_images": splits.num_images, "num_people": splits.num_people}
-    opening = json.dumps(header("splits", VERSION) | facts).removesuffix("}")
+    facts |= {"keep_duplicates": splits.keep_duplicates}
+    facts |= {"data": splits.fingerprint and splits.fingerprint._asdict()}
+    opening = json.dumps(header("splits") | facts).removesuffix("}")
     text = opening + ', "splits": [\n' + ",\n".join(lines) + "\n]}\n"
     check_bytes("The split file", len(text), MAX_SPLIT_BYTES, "Save fewer splits.")
     with replacing(path, text=True) as stream:
@@ -36,12 +38,14 @@ def load_splits(path: PathLike) -> Splits:
     """Read a split file. One written by hand needs only `{"splits": [{"train", "probe"}, ...]}`."""
     with reading(path, "a split file"):
         check_bytes(path, Path(path).stat().st_size, MAX_SPLIT_BYTES, "Use fewer splits.")
-        contents = header("splits", VERSION) | json.loads(Path(path).read_bytes())
-        check_header(path, contents, "splits", VERSION)
+        contents = header("splits") | json.loads(Path(path).read_bytes())
+        migrate(path, "splits", contents, {})
         rows = [{"gallery": split["train"]} | split for split in contents["splits"]]
         if unknown := {role for split in rows for role in split} - set(ROLES):
             raise ValueError(f"a split has {unknown}, which is not among {ROLES}")
         facts = {
             key: contents.get(key) and int(contents[key]) for key in ("num_images", "num_people")
         }
-        return Splits(*([split[role] for split in rows] for role in ROLES), **facts)
+        tables = ([split[role] for split in rows] for role in ROLES)
+        splits = Splits(*tables, **facts, keep_duplicates=bool(contents.get("keep_duplicates")))
+        return splits.belonging_to(contents.get("data") and Fingerprint(**contents["data"]))

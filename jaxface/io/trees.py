@@ -7,31 +7,38 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxface.features.base import EachImage, Gabor, Pixels, StaticFunction
+from jaxface.data.pixel_range import PixelRange
+from jaxface.features.base import Extra, Pixels
+from jaxface.features.custom import EachImage, SplitModule, StaticFunction
+from jaxface.features.gabor import Gabor
 from jaxface.features.symmetry import Symmetry
 from jaxface.features.views import FaceViews
 from jaxface.features.wavelets import GaborBank
-from jaxface.fusion.branches import Fusion
+from jaxface.fusion.branches import Branch, Fusion
 from jaxface.fusion.weighting import BandWeights, PersonWeights, ScalarWeights, ViewWeights
-from jaxface.pipeline.head import Centring, GramHead
+from jaxface.matching.base import Distance
 from jaxface.pipeline.method import Method, NamedStep
 from jaxface.pipeline.projector import KernelHead, Projector
-from jaxface.recognition.model import Gallery, Model, Recognizer
-from jaxface.runtime.checks import InputError, require
-from jaxface.subspaces.base import Projection
+from jaxface.recognition.gallery import Gallery
+from jaxface.recognition.model import Model, Recognizer
+from jaxface.runtime.checks import require
+from jaxface.subspaces.base import Projection, Remainder
 from jaxface.subspaces.direct import DirectLDA, FractionalLDA
 from jaxface.subspaces.fisher import FisherLDA
-from jaxface.subspaces.kernels import RBF, Polynomial
+from jaxface.subspaces.kernels import RBF, Centring, Polynomial
 from jaxface.subspaces.null_space import NullSpaceLDA
 from jaxface.subspaces.principal import PCA
+from jaxface.subspaces.whole_null_space import WholeNullSpace
 
-# These classes' names and fields are the file format: changing one needs a migration.
+# These classes' names and fields are the file format. A new field needs a default, which older
+# files then take; any other change needs a migration.
 CLASSES = (
-    *(Model, Recognizer, Gallery, Projector, Projection, KernelHead, GramHead, Centring),
-    *(Method, NamedStep, Symmetry, Fusion, RBF, Polynomial),
-    *(Pixels, Gabor, GaborBank, FaceViews, EachImage, StaticFunction),
+    *(Model, PixelRange, Recognizer, Gallery, Projector, Projection, Remainder),
+    *(Method, NamedStep, Symmetry, Branch, Fusion, RBF, Polynomial, KernelHead, Centring),
+    *(Pixels, Extra, Gabor, GaborBank, FaceViews, EachImage, StaticFunction, SplitModule),
     *(ScalarWeights, BandWeights, PersonWeights, ViewWeights),
-    *(PCA, FisherLDA, NullSpaceLDA, DirectLDA, FractionalLDA),
+    *(PCA, FisherLDA, NullSpaceLDA, WholeNullSpace, DirectLDA, FractionalLDA),
+    Distance,
 )
 
 
@@ -52,22 +59,22 @@ def encode(node: Any, arrays: dict[str, np.ndarray], path: str = "model") -> Any
         fields = {name: encode(getattr(node, name), arrays, f"{path}.{name}") for name in names}
         return {"class": _name(type(node)), "fields": fields}
     require(
-        hasattr(node, "__qualname__"),
+        hasattr(node, "__name__"),
         f"Cannot save the {type(node).__name__} at {path}. Use an eqx.Module or a plain function.",
     )
     return {"function": _name(node)}
 
 
 def decode(tree: Any, arrays: dict[str, np.ndarray], own: Iterable[Any]) -> Any:
-    """Build what `encode` described. `own` holds the user's classes and functions."""
-    known = {_name(item): item for item in (*CLASSES, *own)}
+    """Build what `encode` described. `own` holds the user's classes, functions and modules."""
+    known = {_name(item): item for item in (*CLASSES, *_parts_of(list(own)))}
 
     def find(name: str) -> Any:
-        if name not in known:
-            raise InputError(
-                f"The model uses {name!r}, which is not part of jaxface. Load it from Python, "
-                "passing that class or function: jf.load_model(path, own=[...])."
-            )
+        require(
+            name in known,
+            f"The model uses {name!r}, which is not part of jaxface. Load it from Python, passing "
+            "that class or function, or a module made of them: jf.load_model(path, own=[...]).",
+        )
         return known[name]
 
     def build(node: Any) -> Any:
@@ -84,11 +91,22 @@ def decode(tree: Any, arrays: dict[str, np.ndarray], own: Iterable[Any]) -> Any:
                 # Constructors fit and convert, so go round them as unflattening does.
                 built = object.__new__(find(name))
                 for field in dataclasses.fields(built):
-                    object.__setattr__(built, field.name, build(fields[field.name]))
+                    is_new = field.name not in fields and field.default is not dataclasses.MISSING
+                    value = field.default if is_new else build(fields[field.name])
+                    object.__setattr__(built, field.name, value)
                 return built
         return node
 
     return build(tree)
+
+
+def _parts_of(node: Any) -> list[Any]:
+    """The classes and functions in a tree."""
+    if isinstance(node, tuple | list):
+        return [part for item in node for part in _parts_of(item)]
+    if dataclasses.is_dataclass(node) and not isinstance(node, type):
+        return [type(node), *_parts_of([getattr(node, f.name) for f in dataclasses.fields(node)])]
+    return [node] if hasattr(node, "__name__") else []
 
 
 def _name(item: Any) -> str:

@@ -1,18 +1,25 @@
-"""The two decompositions that every solver uses, and the only custom derivatives."""
+"""The decompositions that every solver uses, and the only custom derivatives."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.linalg import cho_solve
-from jaxtyping import Array, Float, Inexact
+from jax.scipy.linalg import cho_solve, solve_triangular
+from jaxtyping import Array, Bool, Float, Inexact
 
-from jaxface.linalg.arrays import adjoint, matmul, squared
+from jaxface.linalg.arrays import adjoint, frobenius_norm, matmul, squared
+from jaxface.runtime.checks import checked
 
 Square = Inexact[Array, "n n"]
+Targets = Inexact[Array, "n k"]
 RESOLUTION = 16  # eigenvalues closer than this many roundings of the largest count as equal
-JITTER_GROWTH, JITTER_TRIES = 8, 7
+JITTER_GROWTH, JITTER_TRIES = 8, 7  # from one rounding to 3% of the matrix, in float32
+REPEATED = (
+    "A second derivative was taken at repeated eigenvalues, where the axes are arbitrary. "
+    "Perturb the data a little, use float64, or differentiate jf.loss, which has no axes."
+)
 
 
 def resolution(values: Array) -> float:
@@ -20,14 +27,49 @@ def resolution(values: Array) -> float:
     return RESOLUTION * float(jnp.finfo(values.dtype).eps)
 
 
+def _one_at_a_time(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Before 0.12, JAX can corrupt memory when it spreads a batch of LAPACK calls over cores."""
+    if jax.__version_info__ >= (0, 12):
+        return function
+    return jax.custom_batching.sequential_vmap(function)
+
+
+@_one_at_a_time
 def _eigh(matrix: Square) -> tuple[Float[Array, " n"], Square]:
     values, vectors = jnp.linalg.eigh(matrix)
     return values[::-1], vectors[:, ::-1]
 
 
-if jax.__version_info__ < (0, 12):
-    # These versions can corrupt memory when they spread a batch of `eigh` over many CPU cores.
-    _eigh = jax.custom_batching.sequential_vmap(_eigh)
+def _gaps(values: Float[Array, " n"]) -> tuple[Float[Array, "n n"], Bool[Array, "n n"]]:
+    """λ_j - λ_i, or one where the two are equal up to rounding; and where they are distinct."""
+    gaps = values - values[:, None]
+    distinct = jnp.abs(gaps) > resolution(values) * jnp.abs(values).max()
+    return jnp.where(distinct, gaps, 1), distinct
+
+
+def _in_basis(vectors: Square, change: Square) -> Square:
+    change = matmul(adjoint(vectors), matmul(change, vectors))
+    return (change + adjoint(change)) / 2
+
+
+@jax.custom_jvp
+def _eigenpairs(matrix: Square) -> tuple[Float[Array, " n"], Square]:
+    """`_eigh` as the derivative of `eigen_axes` calls it, so only second derivatives get here."""
+    return _eigh(matrix)
+
+
+@_eigenpairs.defjvp
+def _eigenpairs_jvp(primals: Any, tangents: Any) -> tuple[Any, Any]:
+    """First-order perturbation theory, which needs distinct eigenvalues.
+
+    Repeated zeros are harmless: those of a semidefinite matrix cannot move at first order.
+    """
+    values, vectors = _eigenpairs(*primals)
+    gaps, distinct = _gaps(values)
+    nonzero = jnp.abs(values) > 2 * resolution(values) * jnp.abs(values).max()
+    vectors = checked(vectors, {REPEATED: nonzero & ((~distinct).sum(0) > 1)})
+    change = _in_basis(vectors, tangents[0])
+    return (values, vectors), (change.diagonal().real, matmul(vectors, change * distinct / gaps))
 
 
 def _lengths(values: Float[Array, " n"], power: float | None) -> tuple[Array, Array]:
@@ -61,46 +103,103 @@ def _eigen_axes_jvp(power: float | None, primals: Any, tangents: Any) -> tuple[S
     M_ij = D_ij f'(λ) gives exactly that, and is also the right value on the diagonal. Zeroing
     those entries, the usual remedy, is finite but wrong for whitening.
     """
-    values, vectors = _eigh(*primals)
+    values, vectors = _eigenpairs(*primals)
     lengths, slopes = _lengths(values, power)
-    gaps = values - values[:, None]
-    distinct = jnp.abs(gaps) > resolution(values) * jnp.abs(values).max()
-    rates = jnp.where(distinct, lengths / jnp.where(distinct, gaps, 1), slopes)
-    change = matmul(adjoint(vectors), matmul(tangents[0], vectors))
-    return vectors * lengths, matmul(vectors, rates * (change + adjoint(change)) / 2)
-
-
-def _factor_and_solve(matrix: Square, targets: Inexact[Array, "n k"]) -> tuple[Square, Array]:
-    limits = jnp.finfo(matrix.dtype)
-    noise = limits.eps * jnp.sqrt(squared(matrix).sum()) + limits.tiny**0.5
-
-    def attempt(state: tuple[Any, ...]) -> tuple[Any, ...]:
-        tries = state[0]
-        jitter = noise * JITTER_GROWTH**tries
-        shifted = matrix + jitter * jnp.eye(len(matrix), dtype=noise.dtype)
-        factor = jax.lax.linalg.cholesky(shifted, symmetrize_input=False)
-        solution = cho_solve((factor, True), targets)
-        size = squared(solution).sum()
-        energy = (solution.conj() * targets).real.sum() - jitter * size
-        # False for the NaN of a failed factorisation, too.
-        return tries + 1, energy >= 8 * noise * size, factor, solution
-
-    start = (0, False, jnp.zeros_like(matrix), jnp.zeros_like(targets))
-    return jax.lax.while_loop(lambda s: ~s[1] & (s[0] < JITTER_TRIES), attempt, start)[2:]
+    gaps, distinct = _gaps(values)
+    rates = jnp.where(distinct, lengths / gaps, slopes)
+    return vectors * lengths, matmul(vectors, rates * _in_basis(vectors, tangents[0]))
 
 
 @jax.custom_jvp
-def solve_semidefinite(matrix: Square, targets: Inexact[Array, "n k"]) -> Inexact[Array, "n k"]:
+def cholesky(matrix: Square) -> Square:
+    """The lower triangular L with L Lᴴ equal to a positive definite matrix."""
+    return _one_at_a_time(lambda own: jnp.linalg.cholesky(own))(matrix)
+
+
+@cholesky.defjvp
+def _cholesky_jvp(primals: Any, tangents: Any) -> tuple[Square, Square]:
+    """dL = L Φ(L⁻¹ dA L⁻ᴴ), where Φ keeps the lower triangle and halves the diagonal."""
+    factor = cholesky(*primals)
+    change = _in_basis(adjoint(triangular_inverse(factor)), tangents[0])
+    return factor, matmul(factor, change * (jnp.tri(len(factor)) - jnp.eye(len(factor)) / 2))
+
+
+@jax.custom_jvp
+def triangular_inverse(lower: Square) -> Square:
+    """The inverse of a lower triangular matrix."""
+
+    def invert(own: Square) -> Square:
+        return solve_triangular(own, jnp.eye(len(own), dtype=own.dtype), lower=True)
+
+    return _one_at_a_time(invert)(lower)
+
+
+@triangular_inverse.defjvp
+def _triangular_inverse_jvp(primals: Any, tangents: Any) -> tuple[Square, Square]:
+    inverse = triangular_inverse(*primals)
+    return inverse, -matmul(inverse, matmul(jnp.tril(tangents[0]), inverse))
+
+
+@_one_at_a_time
+def _factor_and_solve(matrix: Square, targets: Targets) -> tuple[Square, Targets]:
+    """For a matrix of norm one, whose rounding error is then the type's epsilon."""
+    noise = jnp.finfo(matrix.dtype).eps
+
+    def attempt(state: tuple[Any, ...]) -> tuple[Any, ...]:
+        jitter = state[0]
+        shifted = matrix + jitter * jnp.eye(len(matrix), dtype=noise.dtype)
+        factor = jax.lax.linalg.cholesky(shifted, symmetrize_input=False)
+        solution = cho_solve((factor, True), targets)
+        # The solution's energy, less the jitter's, must stand clear of the noise. The NaN of a
+        # failed factorisation does not.
+        floor = (jitter + JITTER_GROWTH * noise) * squared(solution)
+        sound = ((solution.conj() * targets).real - floor).sum() >= 0
+        return jitter * JITTER_GROWTH, sound, factor, solution
+
+    def unfinished(state: tuple[Any, ...]) -> Array:
+        return ~state[1] & (state[0] < noise * JITTER_GROWTH**JITTER_TRIES)
+
+    start = (noise, False, jnp.zeros_like(matrix), jnp.zeros_like(targets))
+    return jax.lax.while_loop(unfinished, attempt, start)[2:]
+
+
+def _scale(matrix: Square) -> Float[Array, ""]:
+    norm = jax.lax.stop_gradient(frobenius_norm(matrix))
+    return jnp.where(norm > 0, norm, 1)
+
+
+def solve_semidefinite(matrix: Square, targets: Targets) -> Targets:
     """Solve a positive semidefinite system by Cholesky, with as little jitter as is safe.
 
     The jitter starts at the matrix's rounding error, which is enough for duplicate images. It
     grows while the solution rests on eigenvalues of that size, as when one image has two labels.
     """
-    return _factor_and_solve(matrix, targets)[1]
+    scale = _scale(matrix)
+    matrix = matrix / scale
+    found = _factor_and_solve(*jax.lax.stop_gradient((matrix, targets)))
+    return _with_derivative(matrix, targets, *found) / scale
 
 
-@solve_semidefinite.defjvp
-def _solve_semidefinite_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
-    """dX = A⁻¹(dB - dA X) reuses the factor, and keeps the jitter loop out of reverse mode."""
-    factor, solution = _factor_and_solve(*primals)
-    return solution, cho_solve((factor, True), tangents[1] - matmul(tangents[0], solution))
+def semidefinite_root(matrix: Square) -> Square:
+    """Rows whose inner products are the matrix, up to rounding. It has no derivative."""
+    scale, nothing = _scale(matrix), jnp.zeros_like(matrix[:, :1])
+    return _factor_and_solve(jax.lax.stop_gradient(matrix) / scale, nothing)[0] * jnp.sqrt(scale)
+
+
+@jax.custom_jvp
+def _with_derivative(matrix: Square, targets: Targets, factor: Square, found: Targets) -> Targets:
+    return found
+
+
+@_with_derivative.defjvp
+def _solution_jvp(primals: Any, tangents: Any) -> tuple[Targets, Targets]:
+    """dX = A⁻¹(dB - dA X). It reuses the factor, and can be differentiated again."""
+    matrix, _, factor, _ = primals
+    solution = _with_derivative(*primals)
+    solve = _one_at_a_time(lambda lower, right: cho_solve((lower, True), right))
+    return solution, jax.lax.custom_linear_solve(
+        lambda right: matmul(matrix, right),
+        tangents[1] - matmul(tangents[0], solution),
+        solve=lambda _, right: solve(factor, right),
+        transpose_solve=lambda _, right: solve(factor, right.conj()).conj(),
+    )

@@ -4,9 +4,10 @@ import equinox as eqx
 from jaxtyping import Array, Float, Inexact
 
 from jaxface.data.classes import Classes
-from jaxface.linalg.arrays import adjoint, gram, matmul, sum_chunks
+from jaxface.linalg.arrays import adjoint, gram, matmul
+from jaxface.runtime.chunks import sum_chunks
 
-CHUNK_ROWS = 1536
+CHUNK_ROWS = 1536  # enough for a product to run at full speed
 
 
 class Scatter(eqx.Module):

@@ -13,13 +13,32 @@ from jaxtyping import Array, Bool, Float, Inexact
 
 from jaxface.data.classes import Classes
 from jaxface.linalg.arrays import adjoint, matmul
-from jaxface.linalg.derivatives import eigen_axes, resolution, solve_semidefinite
+from jaxface.linalg.derivatives import (
+    Square,
+    cholesky,
+    eigen_axes,
+    resolution,
+    solve_semidefinite,
+    triangular_inverse,
+)
 from jaxface.linalg.scatter import Scatter, scatter_of
 
 Directions = Inexact[Array, "size directions"]
 
 
+def centred_products(
+    products: Inexact[Array, "rows training"],
+    means: Inexact[Array, " training"],
+    shares: Float[Array, " training"],
+) -> Inexact[Array, "rows training"]:
+    """⟨x - m, t - m⟩ from ⟨x, t⟩, for training rows t with mean m. `means` holds ⟨m, t⟩."""
+    shifted = products - means
+    return (shifted - matmul(shifted, shares)[:, None]) * (shares > 0)
+
+
 class Span(eqx.Module):
+    """What a `Subspace` may ask of its training set. `span.classes` holds the labels."""
+
     classes: Classes
     dimension: float = eqx.field(static=True)  # of the vectors; infinite under a kernel
     magnitude: Float[Array, ""]  # the scatter that rounding is relative to
@@ -47,6 +66,14 @@ class Span(eqx.Module):
     @abc.abstractmethod
     def scatter(self, directions: Directions) -> Scatter:
         """The statistics of the training rows along the directions."""
+
+    @abc.abstractmethod
+    def within_part(self, ridge: Float[Array, ""]) -> Square:
+        """The T for which x - x T keeps what lies outside the range of Sw.
+
+        More exactly, (I - T)(I - T)ᴴ = λ(Sw + λ)⁻¹, with λ = `shift(ridge)`. A `GramSpan` writes
+        T as a map from products with the training rows to weights on them.
+        """
 
     def typical_variance(self) -> Float[Array, ""]:
         """The mean eigenvalue of St over min(N, D) axes: the unit of every ridge."""
@@ -77,10 +104,8 @@ class GramSpan(Span):
     gram: Inexact[Array, "rows rows"]  # centred, and zero for absent rows
 
     def __init__(self, gram: Inexact[Array, "rows rows"], classes: Classes, dimension: float):
-        means = classes.mean(gram)
-        centre = (means.real * classes.shares).sum()
-        both_present = classes.present[:, None] & classes.present
-        self.gram = (gram - means - means.conj()[:, None] + centre) * both_present
+        centred = centred_products(gram, classes.mean(gram), classes.shares)
+        self.gram = centred * classes.present[:, None]
         self.magnitude = (gram.diagonal().real * classes.shares).sum()
         self.classes, self.dimension = classes, dimension
 
@@ -110,6 +135,17 @@ class GramSpan(Span):
     def scatter(self, directions: Directions) -> Scatter:
         return scatter_of(matmul(self.gram, directions), self.classes)
 
+    def within_part(self, ridge: Float[Array, ""]) -> Square:
+        """With B the deviations within classes and B Bᴴ + λ = L Lᴴ, T = Bᴴ L⁻ᴴ (L + √λ)⁻¹ B.
+
+        This is the square root that ensemble Kalman filters use. It needs no eigenvectors.
+        """
+        deviations, identity = self.classes.deviations, jnp.eye(len(self.gram))
+        shift = self.shift(ridge) * self.classes.num_rows
+        factor = cholesky(deviations(deviations(self.gram).T).T + shift * identity)
+        left, right = (triangular_inverse(factor + own * identity) for own in (0, jnp.sqrt(shift)))
+        return deviations(deviations(matmul(adjoint(left), right)).T).T
+
 
 class ScatterSpan(Span):
     statistics: Scatter
@@ -132,6 +168,11 @@ class ScatterSpan(Span):
 
     def scatter(self, directions: Directions) -> Scatter:
         return self.statistics.along(directions)
+
+    def within_part(self, ridge: Float[Array, ""]) -> Square:
+        within, shift = self.statistics.within, self.shift(ridge)
+        identity = jnp.eye(len(within))
+        return identity - adjoint(triangular_inverse(cholesky(within / shift + identity)))
 
     def discriminants(self, ridge: Float[Array, ""] | None) -> Directions:
         within = self.statistics.within

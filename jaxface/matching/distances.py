@@ -7,8 +7,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact, Int
 
-from jaxface.linalg.arrays import as_inexact, map_chunks, matmul, safe_power, squared
+from jaxface.linalg.arrays import as_inexact, matmul, safe_power, squared
 from jaxface.runtime.checks import require
+from jaxface.runtime.chunks import map_chunks
 
 Metric = Literal["l2", "l1", "cosine", "mahalanobis-cosine"]
 Probes = Inexact[Array, "probes features"]

@@ -1,85 +1,214 @@
-"""Fitting to explicit fused vectors, which gives a projector for new images."""
+"""The third stage: fitting all that lies between features and codes.
+
+It is written once for both forms of rows. From `FeatureRows` it gives a projector for new images.
+From `GramRows` it gives only the codes of the rows at hand, at far less cost for each split.
+"""
+
+import math
+from collections.abc import Sequence
 
 import equinox as eqx
-from jaxtyping import Array, Inexact
+import jax.numpy as jnp
+from jaxtyping import Array, Inexact, Int
 
 from jaxface.data.classes import Classes
-from jaxface.fusion.equations import complex_fusion, concatenated_fusion
-from jaxface.linalg.arrays import gram, matmul, squared, unit_length
-from jaxface.pipeline.description import Description, as_floats, side_by_side
-from jaxface.pipeline.head import GramHead, Inner, fit_gram_head, for_metric
+from jaxface.features.base import as_floats
+from jaxface.features.extraction import FeatureRows
+from jaxface.features.symmetry import Copies, copy_rows
+from jaxface.fusion.branches import Term
+from jaxface.fusion.terms import (
+    ALL,
+    GramRows,
+    InnerProducts,
+    Rows,
+    Training,
+    fused_products,
+    fused_vectors,
+    reduced_widths,
+)
+from jaxface.linalg.arrays import adjoint, matmul, pad_to, squared, unit_length
+from jaxface.linalg.derivatives import eigen_axes, semidefinite_root
+from jaxface.matching.base import Codes, Distance, Matcher
+from jaxface.matching.combined import interleave
 from jaxface.pipeline.method import Method
-from jaxface.pipeline.weights import each_weighting, join_people, weighted, weights_of
-from jaxface.runtime.checks import Faults
-from jaxface.subspaces.base import Projection, fit_vectors
+from jaxface.pipeline.personal import each_weighting, join_people
+from jaxface.runtime.checks import Faults, merged
+from jaxface.subspaces.base import NOT_A_NUMBER, Projection, Subspace, fit_gram, fit_vectors
+from jaxface.subspaces.kernels import Centring
 from jaxface.subspaces.principal import PCA
 
-Vectors = Inexact[Array, "rows dimension"]
+Vectors = Inexact[Array, "_rows _dimension"]
+Fused = Vectors | InnerProducts
 
 
 class KernelHead(eqx.Module):
-    """A kernel method must keep its training vectors."""
+    """A kernel method must keep its training vectors, less their mean."""
 
-    mean: Inexact[Array, " dimension"]
-    references: Inexact[Array, "training dimension"]
-    head: GramHead
-
-    def __call__(self, method: Method, vectors: Vectors) -> Inexact[Array, "rows features"]:
-        centred = vectors - self.mean
-        products = matmul(centred.conj(), self.references.T).conj()  # copies no references
-        return self.head(method, Inner(products, squared(centred).sum(1)))
+    mean: Inexact[Array, "..."]
+    references: Inexact[Array, "..."]
+    centring: Centring
+    projection: Projection
 
 
 class Projector(eqx.Module):
-    """All that is fitted between features and codes."""
+    """All that is fitted between features and scores.
 
-    branch: Projection | None  # the global PCA
-    head: Projection | KernelHead  # stacked over people under `PersonWeights`
+    Attributes:
+        reductions: The PCA of each branch that has one.
+        head: The subspace, stacked over people under `PersonWeights`.
+    """
 
-    def __call__(self, method: Method, rows: Description) -> Inexact[Array, "rows features"]:
-        scores = _scores(self.branch, rows)
+    reductions: tuple[Projection | None, ...]
+    head: Projection | KernelHead | None
+    matcher: Matcher
 
-        def project(method: Method, head: Projection | KernelHead) -> Array:
-            vectors = fused_vectors(method, rows, scores)
-            return head(vectors) if isinstance(head, Projection) else head(method, vectors)
+    def __call__(self, method: Method, rows: Sequence[FeatureRows]) -> Codes:
+        pairs = zip(self.reductions, rows, strict=True)
+        scores = [None if pca is None else pca(as_floats(own.values)) for pca, own in pairs]
+        reduced = _with_scores(method.sources, rows, scores)
 
-        return join_people(method, each_weighting(project, method, self.head))
+        def project(method: Method, head: Projection | KernelHead | None) -> Codes:
+            vectors = fused_vectors(method.terms, reduced)
+            if not isinstance(head, KernelHead):
+                return vectors if head is None else head(vectors)
+            inner = _against(vectors - head.mean, head.references)
+            return head.projection(method.kernel(*head.centring(inner)))  # pyright: ignore[reportOptionalCall]
 
-
-def fit_projector(method: Method, rows: Description, classes: Classes) -> tuple[Projector, Faults]:
-    branch = None
-    if method.fusion is not None and rows.global_ is not None:
-        branch, _ = fit_vectors(
-            PCA(num_features=method.fusion.components), as_floats(rows.global_), classes
-        )
-    scores = _scores(branch, rows)
-
-    def fit_head(method: Method) -> tuple[Projection | KernelHead, Faults]:
-        vectors = fused_vectors(method, rows, scores)
-        if method.kernel is None:
-            projection, faults = fit_vectors(method.subspace, vectors, classes)
-            return for_metric(method, projection, vectors, classes), faults
-        mean = classes.mean(vectors)
-        references = vectors - mean
-        inner = Inner(gram(references), squared(references).sum(1))
-        head, faults = fit_gram_head(method, inner, classes, vectors.shape[1], signed=True)
-        return KernelHead(mean, references, head), faults
-
-    head, faults = each_weighting(fit_head, method)
-    return Projector(branch, head), faults
+        return self.matcher.encode(join_people(method, each_weighting(project, method, self.head)))
 
 
-def _scores(branch: Projection | None, rows: Description) -> Inexact[Array, "rows m"] | None:
+def fit_projectors(
+    method: Method, rows: Sequence[Rows], images: Int[Array, " training"] | None, classes: Classes
+) -> tuple[tuple[Projector, ...], Codes, Faults]:
+    """Fit a projector to each of the method's training sets, and give every row's code.
+
+    Args:
+        rows: Each branch's rows, with every copy of each image that the method's symmetry makes.
+        images: The training images; `None` for all.
+    """
+    held = method.symmetry.copies
+
+    def fit_to(copies: Copies) -> tuple[Projector, Codes, Faults]:
+        chosen = jnp.arange(len(classes.index)) if images is None else images
+        training = ALL if images is None and copies == held else copy_rows(chosen, copies, held)
+        return _fit_projector(method, rows, training, classes.repeated(len(copies)))
+
+    projectors, codes, faults = zip(*map(fit_to, method.symmetry.training_sets), strict=True)
+    codes = interleave(codes)
     return (
-        None
-        if branch is None or rows.global_ is None
-        else unit_length(branch(as_floats(rows.global_)))
+        projectors,
+        codes,
+        merged(classes.faults(), *faults, {NOT_A_NUMBER: ~jnp.isfinite(codes).all()}),
     )
 
 
-def fused_vectors(method: Method, rows: Description, scores: Array | None) -> Vectors:
-    local = weighted(method, as_floats(side_by_side(rows.local)), rows.band_sizes)
-    if method.fusion is None or scores is None:
-        return local
-    fuse = complex_fusion if method.fusion.mode == "complex" else concatenated_fusion
-    return fuse(local, scores, 1.0, weights_of(method)[1])
+def _fit_projector(
+    method: Method, rows: Sequence[Rows], training: Training, classes: Classes
+) -> tuple[Projector, Codes, Faults]:
+    reductions, reduced = reduce_branches(method, rows, training, classes)
+    in_gram_form = any(isinstance(own, GramRows) for own in rows)
+
+    def fit_head(method: Method) -> tuple[Projection | KernelHead | None, Codes, Faults]:
+        if method.subspace is None:
+            return None, fused_vectors(method.terms, reduced), {}
+        if not in_gram_form:
+            fused = fused_vectors(method.terms, reduced)
+        elif method.subspace.has_remainder:
+            # Such codes are as long as the vectors. Any with the same inner products will do.
+            fused = semidefinite_root(fused_products(method.terms, reduced, ALL).products)
+        else:
+            fused = fused_products(method.terms, reduced, training)
+        return _fit_head(method, method.subspace, fused, training, classes)
+
+    head, codes, faults = each_weighting(fit_head, method)
+    codes = join_people(method, codes)
+    matcher = (method.matcher or Distance(method.metric)).fit(codes[training], classes)
+    return Projector(reductions, head, matcher), matcher.encode(codes), faults
+
+
+def reduce_branches(
+    method: Method, rows: Sequence[Rows], training: Training, classes: Classes
+) -> tuple[tuple[Projection | None, ...], list[Rows]]:
+    """Fit the PCA of each branch that has one, and put its scores in place of its features."""
+    reductions, scores = [], []
+    for term, own in zip(method.sources, rows, strict=True):
+        pca = found = None
+        if term.components:
+            alone = [Term(term.features, 1.0)], [own]
+            is_gram = isinstance(own, GramRows)
+            fused = fused_products(*alone, training) if is_gram else fused_vectors(*alone)
+            pca, inputs, _ = _fit_linear(
+                PCA(num_features=term.components), fused, training, classes
+            )
+            found = pca(inputs)
+        reductions.append(pca)
+        scores.append(found)
+    return tuple(reductions), _with_scores(method.sources, rows, scores)
+
+
+def _with_scores(
+    terms: Sequence[Term], rows: Sequence[Rows], scores: Sequence[Array | None]
+) -> list[Rows]:
+    reduced, widths = list(rows), reduced_widths(terms, rows)
+    for place, found in enumerate(scores):
+        if found is not None:
+            # Few images give few components, and a later branch must not move up for that.
+            if any(later.part == terms[place].part for later in terms[place + 1 :]):
+                found = pad_to(found, widths[place], 1)
+            reduced[place] = FeatureRows(unit_length(found), (found.shape[1],))
+    return reduced
+
+
+def _fit_head(
+    method: Method, subspace: Subspace, fused: Fused, training: Training, classes: Classes
+) -> tuple[Projection | KernelHead, Codes, Faults]:
+    # Distances do not see the signs of the axes, so codes that go no further can do without.
+    signed = method.matcher is not None or not isinstance(fused, InnerProducts)
+    mean = references = jnp.zeros(0)
+    if method.kernel is not None and not isinstance(fused, InnerProducts):
+        mean = classes.mean(fused[training])
+        references = fused[training] - mean
+        fused = _against(fused - mean, references)
+    centring, fused = through_kernel(method, fused, training, classes)
+    projection, inputs, faults = _fit_linear(subspace, fused, training, classes, signed)
+    if method.metric == "mahalanobis-cosine" and method.matcher is None:
+        projection = _whitened(projection, inputs[training], classes)
+    head = projection if centring is None else KernelHead(mean, references, centring, projection)
+    return head, projection(inputs), faults
+
+
+def through_kernel(
+    method: Method, fused: Fused, training: Training, classes: Classes
+) -> tuple[Centring | None, Fused]:
+    """Replace inner products by the method's kernel, if it has one."""
+    if method.kernel is None or not isinstance(fused, InnerProducts):
+        return None, fused
+    centring = Centring(fused.products[training], fused.squared_norms[training], classes)
+    return centring, fused._replace(products=method.kernel(*centring(fused)), dimension=math.inf)
+
+
+def _fit_linear(
+    subspace: Subspace, fused: Fused, training: Training, classes: Classes, signed: bool = True
+) -> tuple[Projection, Array, Faults]:
+    """A projection, what it takes for every row, and its faults."""
+    if isinstance(fused, InnerProducts):
+        own = fused.products[training]
+        projection, faults = fit_gram(subspace, own, classes, fused.dimension, signed)
+        return projection, fused.products, faults
+    projection, faults = fit_vectors(subspace, fused[training], classes)
+    return projection, fused, faults
+
+
+def _against(vectors: Vectors, references: Vectors) -> InnerProducts:
+    products = matmul(vectors.conj(), references.T).conj()  # copies no references
+    return InnerProducts(products, squared(vectors).sum(1), vectors.shape[1])
+
+
+def _whitened(projection: Projection, inputs: Array, classes: Classes) -> Projection:
+    """Fold the Mahalanobis scaling into the projection, which leaves a plain cosine to match by."""
+    codes = projection(inputs) * classes.present[:, None]
+    covariance = matmul(adjoint(codes), codes) / classes.num_rows
+    # The symmetric inverse root keeps the features in their order.
+    root = eigen_axes(covariance, -0.25)
+    whitening = matmul(root, adjoint(root))
+    return Projection(projection.mean, matmul(whitening.T, projection.matrix))

@@ -1,110 +1,152 @@
-"""Changing a model's gallery and thresholds, with no refit."""
+"""Changing a model's gallery, with no refit."""
 
 import dataclasses
-import functools
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import Partial
 from jaxtyping import Array, Int
 
-from jaxface.data.classes import ABSENT, classes_of
-from jaxface.data.faces import MAX_LABEL, Faces, check_faces
-from jaxface.linalg.arrays import map_chunks
-from jaxface.matching.distances import CHUNK_PAIRS
-from jaxface.pipeline.method import Method
-from jaxface.recognition.model import Gallery, Model, Name, check_model
-from jaxface.recognition.thresholds import Thresholds, impostor_distances, thresholds_from
-from jaxface.recognition.verbs import embed, gallery_codes
-from jaxface.runtime.checks import is_traced, require
+from jaxface.data.classes import ABSENT, labels_at
+from jaxface.data.faces import Faces, check_faces
+from jaxface.data.names import MAX_LABEL, Name, name_key
+from jaxface.features.extraction import FeatureRows
+from jaxface.linalg.arrays import unit_length
+from jaxface.matching.base import Distance
+from jaxface.recognition.gallery import Gallery
+from jaxface.recognition.model import Model, Recognizer, check_model, people_meant
+from jaxface.recognition.probes import over_probes, probes_for
+from jaxface.recognition.verbs import codes_of, predict
+from jaxface.runtime.checks import is_staged, is_traced, require
+from jaxface.runtime.devices import under_any_mesh
 
-Names = tuple[tuple[int, Name], ...]
-MOST_PAIRS = 2**23
+HALVED_VALUES = 2**27  # half a gibibyte of float32
 
 
-def enroll(model: Model, faces: Faces) -> Model:
-    """Add images to the gallery. A known name keeps its label, and a new name gets a new one."""
+@under_any_mesh
+def enroll(model: Model, faces: Faces, *, merge: bool = False) -> Model:
+    """Add images to the gallery. A known name gains images, and a new name gets a new label.
+
+    Args:
+        merge: Add to numbered people, such as 7 or "s7", even if the images do not look like them.
+            Without it that is an error, since most data sets number their people from one.
+
+    >>> model = jf.fit(jf.methods.nlda(), faces[faces.labels < 5], calibrate=False)
+    >>> model = jf.enroll(model, jf.Faces(faces.images[25:], ["Ada"] * 5))
+    >>> model.names_of(model.people)
+    [0, 1, 2, 3, 4, 'Ada']
+    """
     check_model(model)
     check_faces(faces)
-    labels, names = _relabelled(model, faces)
-    codes, old = gallery_codes(model, faces.images), model.gallery
+    labels, names = labels_for(model, faces)
+    if not merge and not is_staged((model, faces)):
+        _check_namesakes(model, faces, labels)
+    return _extended(model, model.gallery.rows, faces, labels, names)
+
+
+def with_gallery(model: Model, faces: Faces) -> Model:
+    """The model with these faces as its whole gallery."""
+    check_faces(faces)
+    changed = _extended(model, None, faces, faces.labels, faces.names_in_use())
+    return dataclasses.replace(changed, num_people=faces.num_people)
+
+
+def labels_for(model: Model, faces: Faces) -> tuple[Int[Any, " images"], dict[int, Name]]:
+    """Each image's label in the model, which is a new one for a new name, and all the names."""
+    names = dict(model.names)
+    if faces.names is None and (is_traced(faces.labels) or is_traced(model.gallery)):
+        require(not names, "These faces have no names, and the model's do. Enrol them outside jit.")
+        return faces.labels, names
+    require(names or not is_traced(model.gallery), "To add the first named people, leave jit.")
+    known = model.labels_by_name()
+    taken, table = set(known.values()), {}
+    free = max(taken) + 1
+    own = faces.names_in_use() if faces.names else {n: n for n in np.unique(faces.labels).tolist()}
+    # A number is its own label where it can be, so numbers go first.
+    for label, name in sorted(own.items(), key=lambda item: not str(item[1]).isdecimal()):
+        key = name_key(name)
+        if key not in known:
+            wanted = int(key) if key.isdecimal() and str(int(key)) == key else free
+            known[key] = wanted if wanted not in taken and wanted < MAX_LABEL else free
+            require(known[key] < MAX_LABEL, "No labels are left. Number people from zero.")
+            taken.add(known[key])
+            free = max(free, known[key] + 1)
+            if name != known[key]:
+                names[known[key]] = name
+        table[label] = known[key]
+    if is_traced(faces.labels):
+        return labels_at(
+            np.array(list(map(table.get, sorted(table))), np.int32), faces.labels
+        ), names
+    return np.array([table[label] for label in np.asarray(faces.labels).tolist()], np.int32), names
+
+
+def _check_namesakes(model: Model, faces: Faces, labels: Int[np.ndarray, " images"]) -> None:
+    numbered = [label for key, label in model.labels_by_name().items() if key[-1].isdecimal()]
+    shared = np.isin(labels, numbered)
+    if shared.any():
+        alike = np.asarray(predict(model, faces[shared])) == labels[shared]
+        require(
+            alike.mean() >= 0.5,
+            f"The model already has a person {model.names_of(labels[shared][alike.argmin()])!r}, "
+            "and most of these images do not look like their namesakes. If they are other people, "
+            'rename them: jf.join(faces, prefixes=["new/"]). If not, pass merge=True.',
+        )
+
+
+def _extended(model: Model, old: Any, faces: Faces, labels: Any, names: dict[int, Name]) -> Model:
+    copies, width = model.method.symmetry.gallery_copies, model.gallery.codes.shape[1]
+    count = len(faces) * len(copies) + (len(old[1]) if old else 0)
+    halved = model.gallery.codes.dtype == np.float16 or (
+        count * width > HALVED_VALUES
+        and model.recognizer.matcher == Distance("cosine")
+        and model.gallery.codes.dtype == np.float32
+        and not is_staged((model, faces))
+    )
+    program = Partial(_halved_codes if halved else _gallery_codes, model.recognizer)
+    codes = over_probes(program, model, probes_for(model, faces), copies=copies)
     xp = jnp if is_traced((codes, labels, old)) else np
-    labels = xp.repeat(xp.asarray(labels), codes.shape[1])
+    labels = xp.repeat(xp.asarray(labels), len(copies))
     added = (xp.asarray(codes).reshape(len(labels), -1), labels, xp.ones(len(labels), bool))
-    rows = zip((old.codes, old.labels, old.enrolled), added, strict=True)
-    gallery = Gallery.of(*(xp.concatenate(pair) for pair in rows))
-    return dataclasses.replace(model, gallery=gallery, names=names)
+    gallery = Gallery.of(*([old] if old else []), added, dtype=codes.dtype)
+    return _holding(model, gallery, names)
 
 
-def _relabelled(model: Model, faces: Faces) -> tuple[Int[Any, " images"], Names]:
-    names, traced = dict(model.names), is_traced(model.gallery.labels)
-    in_gallery = [] if traced else model.people.tolist()
-    if faces.names is None:
-        taken = () if is_traced(faces.labels) else np.intersect1d(faces.labels, in_gallery)
-        for label in taken:
-            require(
-                names.get(label, label) == label,
-                f"These faces have no names, and label {label} is {names.get(label)!r} in the "
-                "model. Give them names: jf.Faces(images, names).",
-            )
-        return faces.labels, model.names
-    require(names or not traced, "To add named people to a model with none, enrol outside jit.")
-    label_of = {str(names.get(label, label)): label for label in (*names, *in_gallery)}
-    free = max(label_of.values()) + 1
-    require(free + len(faces.names) <= MAX_LABEL, "No labels are left. Number people from zero.")
-    for name in faces.names:
-        if str(name) not in label_of:
-            label_of[str(name)], names[free], free = free, name, free + 1
-    xp = jnp if is_traced(faces.labels) else np
-    table = xp.array([label_of[str(name)] for name in faces.names], "int32")
-    return table[xp.asarray(faces.labels)], tuple(names.items())
+def _holding(model: Model, gallery: Gallery, names: dict[int, Name]) -> Model:
+    count = None if is_traced(gallery) else int(gallery.num_people)
+    return dataclasses.replace(model, gallery=gallery, names=tuple(names.items()), num_people=count)
+
+
+@jax.jit
+def _gallery_codes(recognizer: Recognizer, rows: Sequence[FeatureRows]) -> tuple[Array, Array]:
+    """The codes that each image takes in a gallery, virtual ones included."""
+    codes, bad = codes_of(recognizer, rows)
+    copies = len(recognizer.method.symmetry.gallery_copies)
+    return codes.reshape(-1, copies, codes.shape[1]), bad.reshape(-1, copies).any(1)
+
+
+@jax.jit
+def _halved_codes(recognizer: Recognizer, rows: Sequence[FeatureRows]) -> tuple[Array, Array]:
+    codes, bad = _gallery_codes(recognizer, rows)
+    return unit_length(codes).astype(jnp.float16), bad
 
 
 def remove(model: Model, people: Any) -> Model:
-    """Delete people's codes and names, given their labels or names.
+    """Delete people's codes and names. They are given as `verify` takes its claims.
 
     The subspace still owes something to anyone it was fitted to. To erase that too, fit again.
+
+    >>> jf.remove(jf.fit(jf.methods.nlda(), faces, calibrate=False), [0, 4]).people.tolist()
+    [1, 2, 3, 5]
     """
     check_model(model)
     require(not is_traced((model, people)), "Remove people outside jit and vmap.")
-    people, old = np.atleast_1d(people), model.gallery
-    labels = model.labels_of(model.names_of(people) if people.dtype.kind in "iu" else people)
-    kept = np.where(np.isin(old.labels, labels), ABSENT, old.labels)
+    old = model.gallery
+    kept = np.where(np.isin(old.labels, people_meant(model, people)), ABSENT, old.labels)
     require((kept != ABSENT).any(), "That would empty the gallery. Enrol someone else first.")
-    names = tuple(pair for pair in model.names if pair[0] not in labels)
-    return dataclasses.replace(
-        model, gallery=Gallery.of(old.codes, kept, old.enrolled), names=names
-    )
-
-
-def calibrate(model: Model, strangers: Faces) -> Model:
-    """Set the thresholds from faces of two or more people who are not in the gallery."""
-    check_model(model)
-    check_faces(strangers)
-    require(not is_traced((model, strangers)), "Calibrate outside jit and vmap.")
-    require(strangers.num_people >= 2, "Calibration needs at least two strangers. Add more people.")
-    joined, labels = enroll(model, strangers), _relabelled(model, strangers)[0]
-    for label in np.intersect1d(labels, model.people):
-        require(
-            False, f"{model.names_of(label)!r} is in the gallery, so is no stranger. Omit them."
-        )
-    people = len(joined.people)
-    used = np.unique(np.linspace(0, len(labels) - 1, max(MOST_PAIRS // people, 1)).astype(int))
-    codes = embed(model, np.asarray(strangers.images)[used])
-    own = np.searchsorted(joined.people, np.asarray(labels)[used])
-    thresholds = _thresholds(model.method, joined.gallery, codes, own, people)
-    return dataclasses.replace(model, thresholds=thresholds)
-
-
-@functools.partial(jax.jit, static_argnames="people")
-def _thresholds(
-    method: Method, gallery: Gallery, codes: Array, own: Array, people: int
-) -> Thresholds:
-    known = (gallery.codes, classes_of(gallery.labels, people), gallery.enrolled)
-    found = map_chunks(
-        lambda rows: impostor_distances(method, rows[0], rows[1], *known).swapaxes(0, 1),
-        (codes, own),
-        max(1, CHUNK_PAIRS // len(gallery.labels)),
-    )
-    return thresholds_from(found.swapaxes(0, 1))
+    left = set(kept.tolist())
+    names = {label: name for label, name in model.names if label in left}
+    return _holding(model, Gallery.of((old.codes, kept, old.enrolled)), names)

@@ -1,71 +1,118 @@
 """Fitting a method to faces."""
 
-import functools
+import contextlib
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array
+import numpy as np
+from jax.sharding import Mesh
 
-from jaxface.data.classes import classes_of
-from jaxface.data.faces import Faces, check_faces, pixel_faults
-from jaxface.features.symmetry import Copies
-from jaxface.pipeline.description import Description, copy_rows, describe
-from jaxface.pipeline.matching import interleave
-from jaxface.pipeline.method import Method, check_method
-from jaxface.pipeline.projector import fit_projector
-from jaxface.pipeline.weights import check_people
-from jaxface.recognition.model import Gallery, Model, Recognizer
-from jaxface.recognition.thresholds import LEAST_PEOPLE, cross_validated_thresholds
-from jaxface.runtime.checks import Faults, checked, merged
-from jaxface.runtime.memory import run_if_it_fits
-from jaxface.subspaces.base import NOT_A_NUMBER
+from jaxface.data.classes import Classes, classes_of, padded
+from jaxface.data.faces import Faces, check_faces
+from jaxface.data.pixel_range import range_of
+from jaxface.features.extraction import FeatureRows
+from jaxface.features.symmetry import copy_rows
+from jaxface.matching.base import Codes
+from jaxface.pipeline.cache import FeatureCache
+from jaxface.pipeline.method import Method, checked_method
+from jaxface.pipeline.personal import check_people
+from jaxface.pipeline.projector import KernelHead, Projector, fit_projectors
+from jaxface.pipeline.sizes import Sizes, Widths, code_widths, padded_sizes
+from jaxface.recognition.enroll import with_gallery
+from jaxface.recognition.gallery import Gallery
+from jaxface.recognition.model import Model, Recognizer
+from jaxface.recognition.thresholds import cross_validated_thresholds
+from jaxface.runtime.checks import Faults, checked, is_traced
+from jaxface.runtime.devices import in_line, replicated, under_any_mesh
+from jaxface.runtime.memory import advising, run_if_it_fits
 
 
-def fit(method: Method, faces: Faces, *, calibrate: bool = True) -> Model:
+@under_any_mesh
+def fit(
+    method: Method,
+    faces: Faces,
+    *,
+    gallery: Faces | None = None,
+    calibrate: bool = True,
+    mesh: Mesh | None = None,
+) -> Model:
     """Learn the method's subspace from the faces, which also become the gallery.
 
     Args:
+        gallery: The people to recognise, in place of those that are learned from.
         calibrate: Also find the thresholds that `identify` and `verify` need, by fitting again
-            with some people held out as strangers. It needs four people. `embed` and `predict` do
-            not use thresholds, so `False` saves time for them.
+            with some people held out as strangers. `embed` and `predict` do not use thresholds,
+            so `False` saves time for them.
+        mesh: Devices to spread the features and their Gram matrix over.
+
+    >>> training, others = faces[faces.labels < 4], faces[faces.labels >= 4]
+    >>> jf.fit(jf.methods.nlda(), training, gallery=others, calibrate=False).people.tolist()
+    [4, 5]
     """
-    check_method(method)
+    method = checked_method(method)
     check_faces(faces)
     check_people(method, faces.num_people)
-    calibrate = calibrate and faces.num_people >= LEAST_PEOPLE
-    names = tuple(enumerate(faces.names or ()))
-    arguments = (faces.images, method, faces.images, faces.labels)
-    recognizer, gallery, thresholds = checked(
-        *run_if_it_fits(_fit, *arguments, people=faces.num_people, calibrate=calibrate)
-    )
-    return Model(recognizer, gallery, thresholds, faces.images.shape[1:], names)
+    with advising(method.memory_remedy):
+        cache = FeatureCache(faces, mesh, sharded=True, exact=is_traced(method))
+        rows, true = cache.features(method), Sizes(len(faces), faces.num_people)
+        exact = cache.exact and mesh is None
+        sizes = true if exact else padded_sizes(method, rows, true, cache.capacity)
+        images = None if sizes.images == cache.capacity else np.arange(sizes.images)
+        classes = classes_of(padded(faces.labels, sizes.images), sizes.people)
+        with jax.set_mesh(in_line(mesh)) if mesh else contextlib.nullcontext():
+            *fitted, found, faults = run_if_it_fits(_fit, method, rows, images, classes)
+        projectors, codes = _trimmed(
+            *checked(fitted, faults), code_widths(method, rows, true, found)
+        )
+        model = _model(Recognizer(method, projectors), faces, codes)
+        if calibrate:
+            thresholds = cross_validated_thresholds(model, faces, cache)
+            model = dataclasses.replace(model, thresholds=thresholds)
+        return model if gallery is None else with_gallery(model, gallery)
 
 
-@functools.partial(jax.jit, static_argnames=("people", "calibrate"))
+@jax.jit
 def _fit(
-    method: Method, images: Array, labels: Array, people: int, calibrate: bool
-) -> tuple[tuple[Recognizer, Gallery, Array | None], Faults]:
-    symmetry, classes = method.symmetry, classes_of(labels, people)
-    described = describe(method, images, symmetry.copies)
+    method: Method, rows: Sequence[FeatureRows], images: Any, classes: Classes
+) -> tuple[tuple[Projector, ...], Codes, Widths, Faults]:
+    projectors, codes, faults = fit_projectors(method, rows, images, classes)
+    projectors, codes, faults = replicated((projectors, codes, faults))
+    return projectors, codes, Widths.found(method, projectors, codes), faults
 
-    def rows_of(copies: Copies) -> Description:
-        if copies == symmetry.copies:
-            return described
-        return described[copy_rows(jnp.arange(len(labels)), copies, symmetry.copies)]
 
-    fits = [
-        fit_projector(method, rows_of(copies), classes.repeated(len(copies)))
-        for copies in symmetry.training_sets
-    ]
-    projectors, faults = zip(*fits, strict=True)
-    codes = interleave([own(method, rows_of(symmetry.gallery_copies)) for own in projectors])
-    known = labels.repeat(len(symmetry.gallery_copies))
-    gallery = Gallery.of(codes, known, jnp.zeros(len(known), bool))
-    thresholds = None
-    if calibrate:
-        fixed = jax.lax.stop_gradient((method, described, codes))
-        thresholds = cross_validated_thresholds(*fixed, classes)
-    faults = merged(
-        pixel_faults(images), classes.faults(), *faults, {NOT_A_NUMBER: ~jnp.isfinite(codes)}
+def _trimmed(
+    projectors: tuple[Projector, ...], codes: Codes, widths: Widths
+) -> tuple[tuple[Projector, ...], Any]:
+    """Drop the directions that were there only for padding."""
+    if widths.directions == widths.room:
+        return projectors, codes
+    xp = jnp if is_traced(codes) else np
+
+    def matrices(projectors: tuple[Projector, ...]) -> list[Any]:
+        heads: list[Any] = [own.head for own in projectors]
+        return [(own.projection if isinstance(own, KernelHead) else own).matrix for own in heads]
+
+    kept = [jax.device_put(xp.asarray(own)[: widths.directions]) for own in matrices(projectors)]
+    count = len(projectors)
+    columns = np.r_[: count * widths.directions, count * widths.room : codes.shape[1]]
+    return eqx.tree_at(matrices, projectors, kept), xp.asarray(codes)[:, columns]
+
+
+def _model(recognizer: Recognizer, faces: Faces, codes: Any) -> Model:
+    symmetry = recognizer.method.symmetry
+    xp = jnp if is_traced((codes, faces.labels)) else np
+    labels = xp.asarray(faces.labels).repeat(len(symmetry.gallery_copies))
+    rows = slice(len(labels))
+    if symmetry.gallery_copies != symmetry.copies:
+        rows = copy_rows(np.arange(len(faces)), symmetry.gallery_copies, symmetry.copies)
+    gallery = Gallery.of((xp.asarray(codes)[rows], labels, xp.zeros(len(labels), bool)))
+    shape = faces.images.shape[1:]
+    pixel_range = range_of(faces.images, faces.pixel_range) if len(shape) == 2 else None
+    names = tuple(faces.names_in_use().items())
+    return Model(
+        recognizer, gallery, None, shape, names, faces.num_people, pixel_range, faces.framing
     )
-    return (Recognizer(method, projectors), gallery, thresholds), faults

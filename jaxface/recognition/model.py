@@ -1,112 +1,144 @@
 """A fitted model: projectors, and the gallery of codes that probes are matched against."""
 
+import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import equinox as eqx
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Inexact, Int, Num
+from jaxtyping import Array, Float, Int
 
 from jaxface.data.classes import ABSENT
-from jaxface.features.symmetry import Copies
-from jaxface.pipeline.description import describe
-from jaxface.pipeline.matching import Codes, interleave
+from jaxface.data.faces import Framing, kind_of
+from jaxface.data.names import MAX_LABEL, Name, name_key, remember_names, remembered_names
+from jaxface.data.pixel_range import PixelRange
+from jaxface.features.extraction import FeatureRows
+from jaxface.matching.base import Codes, Matcher
+from jaxface.matching.combined import interleave, matcher_of
 from jaxface.pipeline.method import Method
 from jaxface.pipeline.projector import Projector
+from jaxface.recognition.gallery import Gallery
 from jaxface.runtime.checks import is_traced, require
-
-Name = str | int
-
-
-class Gallery(eqx.Module):
-    """Known faces as codes. Spare rows, labelled -1, let it grow without changing shape.
-
-    Attributes:
-        enrolled: Whether a row was added after fitting. Training images lie closer to each other
-            than new ones do, so the two kinds have thresholds of their own.
-    """
-
-    codes: Inexact[Array, "capacity features"]
-    labels: Int[Array, " capacity"]
-    enrolled: Bool[Array, " capacity"]
-    num_people: Int[Array, ""]
-
-    @classmethod
-    def of(cls, codes: Any, labels: Any, enrolled: Any) -> "Gallery":
-        """Pack rows, with room to spare. Known values stay on the host, which compiles nothing."""
-        rows, xp = (codes, labels, enrolled), jnp
-        if not is_traced(rows):
-            rows, xp = tuple(np.asarray(a)[np.asarray(labels) != ABSENT] for a in rows), np
-        spare = _capacity(len(rows[1])) - len(rows[1])
-        codes, labels, enrolled = (
-            xp.concatenate([a, xp.full((spare, *a.shape[1:]), fill, a.dtype)])
-            for a, fill in zip(rows, (0, ABSENT, False), strict=True)
-        )
-        people = (xp.diff(xp.sort(labels), prepend=ABSENT) != 0).sum().astype("int32")
-        return cls(*jax.device_put((codes, labels, enrolled, people)))
-
-
-def _capacity(rows: int) -> int:
-    """The next of 64, 128, 192, 256, 384, 512, 768, ... above `rows`; in eighths once large."""
-    step = max(64, 2 ** (rows.bit_length() - (2 if rows < 2**14 else 4)))
-    return (rows // step + 1) * step
 
 
 class Recognizer(eqx.Module):
-    """The arrays of a model. Compiled programs take only these, so new names compile nothing."""
+    """The fitted arrays. Compiled programs take only these, so new names compile nothing."""
 
     method: Method
     projectors: tuple[Projector, ...]
 
-    def __call__(self, images: Num[Array, "images ..."], copies: Copies = (None,)) -> Codes:
-        rows = describe(self.method, images, copies)
+    def __call__(self, rows: Sequence[FeatureRows]) -> Codes:
         return interleave([projector(self.method, rows) for projector in self.projectors])
+
+    @property
+    def matcher(self) -> Matcher:
+        return matcher_of([own.matcher for own in self.projectors], self.method.symmetry.combine)
 
 
 class Model(eqx.Module):
     """What `fit` returns. It is a pytree of arrays.
 
     Attributes:
-        thresholds: For trained and for enrolled rows, the distance that a stranger comes within
-            at each of `calibration.RATES`; `None` if the model is not calibrated.
+        thresholds: For trained and for enrolled rows, minus the score that a stranger reaches at
+            each of `thresholds.RATES`; `None` if the model is not calibrated.
         names: (label, name) pairs. A label with no name is its own name.
+        num_people: The number of `people`, or a bound on it if the labels were traced.
+        pixel_range: The range of the training images, if known.
+        framing: How a loader cropped or aligned them.
     """
 
     recognizer: Recognizer
     gallery: Gallery
-    thresholds: Float[Array, "2 rates"] | None
+    thresholds: Float[Array, "*models 2 rates"] | None
     image_shape: tuple[int, ...] = eqx.field(static=True)
     names: tuple[tuple[int, Name], ...] = eqx.field(static=True)
+    num_people: int | None = eqx.field(static=True, default=None)
+    pixel_range: PixelRange | None = eqx.field(static=True, default=None)
+    framing: Framing = eqx.field(static=True, default=())
+
+    def __repr__(self) -> str:
+        return (
+            f"Model({self.num_people} people, {kind_of(self.image_shape)}, codes of "
+            f"{self.gallery.codes.shape[-1]} features, {'no ' * (self.thresholds is None)}thresholds)"
+        )
 
     @property
     def method(self) -> Method:
         return self.recognizer.method
 
     @property
-    def people(self) -> Int[np.ndarray, " people"]:
-        """The labels in the gallery, in rising order."""
-        return np.setdiff1d(self.gallery.labels, [ABSENT])
+    def people(self) -> Int[Any, " people"]:
+        """The labels in the gallery, in rising order. If they are traced, -1s may follow."""
+        if is_traced(self.gallery):
+            return self.gallery.people[: self.num_people]
+        people = np.setdiff1d(self.gallery.people, [ABSENT]).astype(np.int32)
+        remember_names(people, dict(self.names))
+        return people
 
     def names_of(self, labels: Any) -> Any:
         """The user's names for a label or an array of labels, with `None` for -1 (unknown)."""
+        if (known := remembered_names(labels)) is not None:
+            return known
         names: dict[int, Name | None] = {ABSENT: None, **dict(self.names)}
         return np.vectorize(lambda label: names.get(label, label), [object])(labels).tolist()
 
     def labels_of(self, names: Any) -> Int[np.ndarray, "..."]:
         """The labels of people in the gallery, from their names."""
-        people = self.people
-        known = dict(zip(map(str, self.names_of(people)), people, strict=True))
+        known = self.labels_by_name()
 
         def label_of(name: Name) -> int:
-            require(str(name) in known, f"{str(name)!r} is not in the gallery. Check the spelling.")
-            return known[str(name)]
+            key = name_key(name)
+            require(key in known, f"{key!r} is not in the gallery. Check the spelling.")
+            return known[key]
 
         return np.vectorize(label_of, [np.int32])(np.asarray(names, object))
 
+    def labels_by_name(self) -> dict[str, int]:
+        """The gallery's labels, under each person's `name_key`."""
+        names = dict(self.names)
+        labels = names if is_traced(self.gallery) else self.people.tolist()
+        return {name_key(names.get(label, label)): label for label in labels}
+
     def without_names(self) -> "Model":
-        """For a `jit` of your own, which would otherwise compile again after each new name."""
-        return Model(self.recognizer, self.gallery, self.thresholds, self.image_shape, ())
+        """For a `jit` of your own, which would otherwise compile again after each new person."""
+        return dataclasses.replace(self, names=(), num_people=None)
+
+
+def people_meant(model: Model, people: Any) -> Any:
+    """The labels of people who are given by name or, where that cannot mislead, by label."""
+    names = dict(model.names)
+    renumbered = any(
+        str(name).lstrip("-").isdigit() and str(name) != str(label) for label, name in model.names
+    )
+    if is_traced(people):
+        require(
+            not renumbered,
+            "Some people are named by numbers that are not their labels, so a traced number is in "
+            "doubt. Pass model.without_names(), and labels from model.labels_of(names).",
+        )
+        return people
+    if (spelt := remembered_names(people)) is not None:
+        return model.labels_of(spelt)
+    known = model.labels_by_name()
+    labels, traced = set(known.values()), is_traced(model.gallery)
+
+    def label_of(person: Any) -> int:
+        key = name_key(person)
+        is_number = not isinstance(person, str)
+        if is_number and int(key) in labels and key in known and known[key] != int(key):
+            require(
+                False,
+                f"{key} is one person's name, and the label of {names[int(key)]!r}. Pass the name "
+                f'as text: "{key}".',
+            )
+        may_be_label = is_number and key not in known and not renumbered
+        if may_be_label and (int(key) in labels or (traced and 0 <= int(key) <= MAX_LABEL)):
+            return int(key)
+        require(key in known, f"{key!r} is not in the gallery. Check model.names_of(model.people).")
+        return known[key]
+
+    people = np.asarray(people) if isinstance(people, Array) else people
+    return np.vectorize(label_of, [np.int32])(np.asarray(people, object))
 
 
 def check_model(model: Any) -> None:

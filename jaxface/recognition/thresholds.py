@@ -4,17 +4,24 @@ Training images are no guide: a null space sends each person's to a single point
 come from the distances between strangers and gallery people, taken a pair at a time.
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxface.data.classes import ABSENT, Classes
+from jaxface.data.classes import ABSENT, Classes, classes_of
+from jaxface.data.faces import Faces
+from jaxface.features.symmetry import copy_rows
+from jaxface.matching.base import Codes, Matcher
+from jaxface.matching.combined import matcher_of
 from jaxface.matching.distances import ranking_table, true_distances
-from jaxface.pipeline.description import Description, copy_rows
-from jaxface.pipeline.matching import Codes, as_distances, match_table, person_table
+from jaxface.pipeline.cache import FeatureCache
 from jaxface.pipeline.method import Method
-from jaxface.pipeline.trial import prepare
+from jaxface.pipeline.projector import fit_projectors
+from jaxface.recognition.model import Model
+from jaxface.runtime.checks import is_traced, require
 
 RATES = np.geomspace(1e-10, 1, 81)
 LEAST_PEOPLE = 4  # two to fit to, and two to be strangers to each other
@@ -24,34 +31,64 @@ Thresholds = Float[Array, "2 rates"]
 Distances = Float[Array, "2 strangers people"]
 
 
-def threshold_at(thresholds: Thresholds, rate: Float[Array, ""]) -> Float[Array, " 2"]:
-    """The distance within which a stranger comes to one given person with probability `rate`."""
-    return jax.vmap(lambda row: jnp.interp(jnp.log(rate), np.log(RATES), row))(thresholds)
+def limits_for(model: Model, rate: Any, people: Any) -> Float[Any, " 2"]:
+    """The least score to accept, for trained and for enrolled rows."""
+    if rate is None:
+        return np.full(2, -np.inf, np.float32)
+    require(
+        model.thresholds is not None,
+        f"The model has no thresholds, as it was fitted to under {LEAST_PEOPLE} people or with "
+        "calibrate=False. Use jf.calibrate with some strangers, or rank without rejecting: "
+        "--closed-set (false_accept_rate=None).",
+    )
+    require(
+        is_traced(rate) or RATES[0] <= rate < 1,
+        f"The false-accept rate is {rate}. Pass a fraction such as 0.01, from 1e-10 to under 1.",
+    )
+    xp: Any = jnp if is_traced((model.thresholds, rate, people)) else np
+    # A stranger has one chance for each person, so each must be that much smaller.
+    each = xp.log(-xp.expm1(xp.log1p(-rate) / people))
+    rows = xp.asarray(model.thresholds)
+    return -xp.stack([xp.interp(each, np.log(RATES), row) for row in rows]).astype(rows.dtype)
 
 
 def cross_validated_thresholds(
-    method: Method, described: Description, codes: Codes, classes: Classes
-) -> Thresholds:
-    """Fit again with each fifth of the people held out. `codes` are the full fit's gallery."""
+    model: Model, faces: Faces, cache: FeatureCache
+) -> Thresholds | None:
+    """Fit again with each fifth of the people held out."""
+    if faces.num_people < LEAST_PEOPLE:
+        return None
+    rows = cache.rows(model.method, np.arange(len(faces)), by_band=False)
+    arguments = (
+        model.method,
+        rows,
+        model.gallery.codes,
+        classes_of(faces.labels, faces.num_people),
+    )
+    return _cross_validated(*jax.lax.stop_gradient(arguments))
+
+
+@jax.jit
+def _cross_validated(method: Method, rows: Any, codes: Codes, classes: Classes) -> Thresholds:
     count, symmetry = len(classes.index), method.symmetry
     groups = min(FOLDS, len(classes) // 2)
     most = min(count, 2 * -(-count // groups), max(FOLD_PAIRS // len(classes), 64))
     everyone, versions = jnp.arange(count), len(symmetry.gallery_copies)
-    prepared = prepare(method, described, symmetry.copies, everyone)
     group = classes.index % jnp.clip(classes.num_filled // 2, 1, groups)
     # A fold with too many strangers takes them evenly from the whole set.
     priority = jnp.argsort(everyone * 0.618034 % 1)
 
     def fold(number: Array) -> Distances:
         held = group == number
-        refitted, _ = prepared.codes(method, everyone, classes.keeping(~held))
+        projectors, refitted, _ = fit_projectors(method, rows, everyone, classes.keeping(~held))
+        matcher = matcher_of([own.matcher for own in projectors], symmetry.combine)
         places = jnp.nonzero(held[priority], size=most, fill_value=ABSENT)[0]
         strangers = refitted[copy_rows(priority[places], (None,), symmetry.copies)]
         own = jnp.where(places == ABSENT, ABSENT, classes.index[priority[places]])
         gallery = refitted[copy_rows(everyone, symmetry.gallery_copies, symmetry.copies)]
         enrolled = held.repeat(versions)
         found = impostor_distances(
-            method, strangers, own, gallery, classes.repeated(versions), enrolled
+            matcher, strangers, own, gallery, classes.repeated(versions), enrolled
         )
         return _as_in_full_fit(method, found, gallery * ~enrolled[:, None], codes)
 
@@ -61,6 +98,8 @@ def cross_validated_thresholds(
 
 def _as_in_full_fit(method: Method, distances: Distances, fold: Codes, full: Codes) -> Distances:
     """Fewer people give a smaller subspace, in which strangers come nearer."""
+    if method.matcher is not None or method.subspace is None or method.subspace.has_remainder:
+        return distances
     if "cosine" not in method.metric:
         return distances * _reach(method, full) / _reach(method, fold)
     # Were codes spread evenly, tan² of an angle would grow as the number of features does. They
@@ -78,16 +117,21 @@ def _reach(method: Method, codes: Codes) -> Float[Array, ""]:
 
 
 def impostor_distances(
-    method: Method, strangers: Codes, own: Array, gallery: Codes, classes: Classes, enrolled: Array
+    matcher: Matcher,
+    strangers: Codes,
+    own: Array,
+    gallery: Codes,
+    classes: Classes,
+    enrolled: Array,
 ) -> Distances:
     """From each stranger to each other person's trained rows, and to their enrolled rows.
 
     `own` is each stranger's class. Pairs that do not count are infinitely far.
     """
-    others = jnp.where(classes.index == own[:, None], ABSENT, classes.index)
-    table = as_distances(method, match_table(method, strangers, gallery, others))
-    table = jnp.where(own[:, None] == ABSENT, jnp.inf, table)
-    return jnp.stack([person_table(table, classes.keeping(kind)) for kind in (~enrolled, enrolled)])
+    kinds = (classes.keeping(kind) for kind in (~enrolled, enrolled))
+    tables = -jnp.stack([matcher.person_scores(strangers, gallery, kind) for kind in kinds])
+    counted = (own[:, None] != ABSENT) & (own[:, None] != jnp.arange(len(classes)))
+    return jnp.where(counted, tables, jnp.inf)
 
 
 def thresholds_from(distances: Float[Array, "2 ..."]) -> Thresholds:

@@ -1,10 +1,11 @@
 """Using a fitted model: embed, predict, score, identify and verify.
 
-Each takes a batch of images, one image, or `Faces`. A score is minus the method's distance, so
-higher is more alike.
+Each takes a batch of images, one image, or `Faces`. A higher score means more alike; for a method
+that matches by a distance, the score is minus that distance.
 """
 
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -14,18 +15,22 @@ from jax.sharding import Mesh
 from jax.tree_util import Partial
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
-from jaxface.data.classes import ABSENT, classes_of
+from jaxface.data.classes import ABSENT
 from jaxface.data.faces import Faces
-from jaxface.linalg.arrays import squared
-from jaxface.matching.distances import Table
-from jaxface.pipeline.matching import as_distances, match_table, nearest_people, person_table
-from jaxface.recognition.batches import over_images
-from jaxface.recognition.model import Gallery, Model, Recognizer, check_model
-from jaxface.recognition.thresholds import LEAST_PEOPLE, RATES, threshold_at
+from jaxface.features.extraction import FeatureRows
+from jaxface.linalg.arrays import pad_to, squared
+from jaxface.matching.base import Codes
+from jaxface.recognition.gallery import Gallery
+from jaxface.recognition.model import Model, Recognizer, people_meant
+from jaxface.recognition.probes import over_probes, probes_for
+from jaxface.recognition.thresholds import limits_for
 from jaxface.runtime.checks import checked, is_traced, require
+from jaxface.runtime.devices import under_any_mesh
 
 UNKNOWN = ABSENT
+MOST_CANDIDATES = 10_000
 Bad = Bool[Array, " images"]
+Rows = Sequence[FeatureRows]
 
 
 class Identification(NamedTuple):
@@ -43,43 +48,67 @@ class Verification(NamedTuple):
     threshold: Float[Array, "*images"]
 
 
+@under_any_mesh
 def embed(model: Model, images: Any, *, mesh: Mesh | None = None) -> Inexact[Array, "... features"]:
-    """The images' codes, most useful feature first. Complex methods give complex codes."""
-    check_model(model)
-    return over_images(Partial(_embed, model.recognizer), model, images, mesh=mesh)
+    """The images' codes, most useful feature first. Complex methods give complex codes.
+
+    >>> jf.embed(jf.fit(jf.methods.nlda(), faces, calibrate=False), faces.images[0]).shape
+    (5,)
+    """
+    probes = probes_for(model, images)
+    return over_probes(Partial(codes_of, model.recognizer), model, probes, mesh=mesh)
 
 
-def gallery_codes(model: Model, images: Any) -> Inexact[Array, "images copies features"]:
-    """The codes that images take in a gallery, virtual ones included."""
-    return over_images(Partial(_gallery_codes, model.recognizer), model, images)
-
-
+@under_any_mesh
 def predict(model: Model, images: Any, *, mesh: Mesh | None = None) -> Int[Array, "*images"]:
-    """The label of the nearest gallery image. It never says "unknown"; `identify` does."""
-    check_model(model)
-    return over_images(Partial(_predict, model.recognizer, model.gallery), model, images, mesh=mesh)
+    """The label of the best-matching person. It never says "unknown"; `identify` does.
+
+    >>> int(jf.predict(jf.fit(jf.methods.nlda(), faces, calibrate=False), faces.images[7]))
+    1
+    """
+    probes = probes_for(model, images)
+    labels = over_probes(
+        Partial(_predict, model.recognizer, model.gallery), model, probes, mesh=mesh
+    )
+    if isinstance(images, Faces) and is_traced(images.labels):
+        return jnp.where(images.present, labels, ABSENT)
+    return labels
 
 
+@under_any_mesh
 def score(
     model: Model, images: Any, *, num_people: int | None = None, mesh: Mesh | None = None
 ) -> Float[Array, "*images people"]:
     """Each image's score for each of `model.people`.
 
     Args:
-        num_people: The number of columns, which must be given if the model is traced.
+        num_people: The number of columns, for a traced model that does not know it.
+
+    >>> jf.score(jf.fit(jf.methods.nlda(), faces, calibrate=False), faces).shape
+    (30, 6)
     """
-    check_model(model)
-    require(num_people or not is_traced(model.gallery), "Under jit or vmap, pass num_people.")
-    program = Partial(_scorer(num_people or len(model.people)), model.recognizer, model.gallery)
-    return over_images(program, model, images, mesh=mesh)
+    probes = probes_for(model, images)
+    count = num_people or (model.num_people if is_traced(model.gallery) else len(model.people))
+    require(
+        count,
+        "This traced model does not know how many people it holds. Give jf.score the number, as in "
+        "jax.jit(functools.partial(jf.score, num_people=40)).",
+    )
+    scores = over_probes(Partial(_score, model.recognizer, model.gallery), model, probes, mesh=mesh)
+    return (
+        scores[..., :count]
+        if is_traced(scores) or mesh
+        else jax.device_put(np.asarray(scores)[..., :count])
+    )
 
 
+@under_any_mesh
 def identify(
     model: Model,
     images: Any,
     *,
     top_k: int = 5,
-    false_accept_rate: float | None = 0.01,
+    false_accept_rate: float | Float[Array, ""] | None = 0.01,
     mesh: Mesh | None = None,
 ) -> Identification:
     """The `top_k` most likely people for each image, and whether it shows any of them.
@@ -87,108 +116,82 @@ def identify(
     Args:
         false_accept_rate: The share of strangers that may be taken for someone in the gallery.
             `None` accepts everyone.
+
+    >>> model = jf.fit(jf.methods.nlda(), faces, calibrate=False)
+    >>> jf.identify(model, faces.images[7], top_k=1, false_accept_rate=None).candidates.tolist()
+    [1]
     """
-    check_model(model)
-    require(0 < top_k <= 10_000, f"top_k is {top_k}. Ask for 1 to 10000 candidates.")
-    limits = _limits(model, false_accept_rate, model.gallery.num_people)
+    probes = probes_for(model, images)
+    require(0 < top_k <= MOST_CANDIDATES, f"top_k is {top_k}. Ask for 1 to {MOST_CANDIDATES}.")
+    limits = limits_for(model, false_accept_rate, model.gallery.num_people)
     program = Partial(_identifier(top_k), model.recognizer, model.gallery, limits)
-    return over_images(program, model, images, mesh=mesh)
+    return over_probes(program, model, probes, mesh=mesh)
 
 
+@under_any_mesh
 def verify(
-    model: Model, images: Any, claims: Any, *, false_accept_rate: float = 0.01
+    model: Model, images: Any, claims: Any, *, false_accept_rate: float | Float[Array, ""] = 0.01
 ) -> Verification:
     """Whether each image shows the person it claims to.
 
     Args:
-        claims: A label or a name for each image, or one for all.
+        claims: A name for each image, or one for all. Labels do too, unless some people are named
+            by numbers that are not their labels.
         false_accept_rate: The share of false claims that may be accepted.
+
+    >>> jf.verify(jf.fit(jf.methods.nlda(), faces), faces.images[:2], [0, 3]).accepted.tolist()
+    [True, False]
     """
-    check_model(model)
-    images = images.images if isinstance(images, Faces) else images
-    xp = jnp if is_traced(claims) else np
-    claims, batch = xp.asarray(claims), np.shape(images)[: -len(model.image_shape)]
-    claims = claims if claims.dtype.kind in "iu" else model.labels_of(claims)
+    probes, claims = probes_for(model, images), people_meant(model, claims)
+    batch = () if probes.is_single else (len(probes),)
     require(claims.shape in ((), batch), f"Pass one claim for each of {batch} images, or just one.")
-    program = Partial(
-        _verify, model.recognizer, model.gallery, _limits(model, false_accept_rate, 1)
+    claims = (jnp if is_traced(claims) else np).broadcast_to(claims, (len(probes),))
+    limits = limits_for(model, false_accept_rate, 1)
+    result = over_probes(
+        Partial(_verify, model.recognizer, model.gallery, limits), model, probes, claims
     )
-    result = over_images(program, model, images, xp.broadcast_to(claims, batch))
     missing = (result.scores if is_traced(result) else np.asarray(result.scores)) == -np.inf
     return checked(result, {"A claim is for no one in the gallery. Check model.people.": missing})
 
 
-def _limits(model: Model, rate: float | None, people: Any) -> Float[Array | np.ndarray, " 2"]:
-    """The greatest distance to accept, for trained and for enrolled rows."""
-    if rate is None:
-        return np.full(2, np.inf, np.float32)
-    require(
-        model.thresholds is not None,
-        f"The model has no thresholds, as it was fitted to under {LEAST_PEOPLE} people or with "
-        "calibrate=False. Use jf.calibrate with some strangers, or rank without rejecting: "
-        "--closed-set (false_accept_rate=None).",
-    )
-    require(
-        is_traced(rate) or RATES[0] <= rate < 1,
-        f"The false-accept rate is {rate}. Pass a fraction such as 0.01, from 1e-10 to under 1.",
-    )
-    return _pair_limits(model.thresholds, rate, people)
+@jax.jit
+def codes_of(recognizer: Recognizer, rows: Rows) -> tuple[Codes, Bad]:
+    codes = recognizer(rows)
+    return codes, ~jnp.isfinite(squared(codes).sum(1))
 
 
 @jax.jit
-def _pair_limits(thresholds: Array, rate: Array, people: Array) -> Array:
-    """A stranger has one chance for each person, so each must be that much smaller."""
-    return threshold_at(thresholds, -jnp.expm1(jnp.log1p(-rate) / people))
-
-
-def _with_bad_rows(codes: Array, images: Array) -> tuple[Array, Bad]:
-    # Rectifying features can turn a NaN pixel into a plausible code.
-    finite = (jnp.isfinite(a.reshape(len(images), -1)).all(1) for a in (images, squared(codes)))
-    return codes, ~jnp.logical_and(*finite)
+def _score(recognizer: Recognizer, gallery: Gallery, rows: Rows) -> tuple[Array, Bad]:
+    codes, bad = codes_of(recognizer, rows)
+    return recognizer.matcher.person_scores(codes, gallery.codes, gallery.classes), bad
 
 
 @jax.jit
-def _embed(recognizer: Recognizer, images: Array) -> tuple[Array, Bad]:
-    return _with_bad_rows(recognizer(images), images)
+def _predict(recognizer: Recognizer, gallery: Gallery, rows: Rows) -> tuple[Array, Bad]:
+    scores, bad = _score(recognizer, gallery, rows)
+    return gallery.people[scores.argmax(1)], bad
 
 
-@jax.jit
-def _gallery_codes(recognizer: Recognizer, images: Array) -> tuple[Array, Bad]:
-    copies = recognizer.method.symmetry.gallery_copies
-    return _with_bad_rows(recognizer(images, copies).reshape(len(images), len(copies), -1), images)
-
-
-def _table(recognizer: Recognizer, gallery: Gallery, images: Array) -> tuple[Table, Bad]:
-    codes, bad = _embed(recognizer, images)
-    return match_table(recognizer.method, codes, gallery.codes, gallery.labels), bad
-
-
-@jax.jit
-def _predict(recognizer: Recognizer, gallery: Gallery, images: Array) -> tuple[Array, Bad]:
-    table, bad = _table(recognizer, gallery, images)
-    return gallery.labels[table.argmin(1)], bad
-
-
-@functools.cache
-def _scorer(num_people: int) -> Any:
-    def program(recognizer: Recognizer, gallery: Gallery, images: Array) -> tuple[Array, Bad]:
-        table, bad = _table(recognizer, gallery, images)
-        nearest = person_table(table, classes_of(gallery.labels, num_people))
-        return -as_distances(recognizer.method, nearest), bad
-
-    return jax.jit(program)
+def _threshold(
+    recognizer: Recognizer, gallery: Gallery, limits: Array, rows: Rows, labels: Array
+) -> Float[Array, " images"]:
+    """The threshold for each image and a person: that of the kind of the person's best row."""
+    codes = codes_of(recognizer, rows)[0]
+    table = recognizer.matcher.row_scores(codes, gallery.codes, gallery.classes.present)
+    best = jnp.where(gallery.labels == labels[:, None], table, -jnp.inf).argmax(1)
+    return limits[gallery.enrolled[best].astype(int)]
 
 
 @functools.cache
 def _identifier(top_k: int) -> Any:
     def program(
-        recognizer: Recognizer, gallery: Gallery, limits: Array, images: Array
+        recognizer: Recognizer, gallery: Gallery, limits: Array, rows: Rows
     ) -> tuple[Identification, Bad]:
-        table, bad = _table(recognizer, gallery, images)
-        values, rows = nearest_people(table, gallery.labels, top_k)
-        scores = -as_distances(recognizer.method, values)
-        candidates = jnp.where(values < jnp.inf, gallery.labels[rows], UNKNOWN)
-        threshold = -limits[gallery.enrolled[rows[:, 0]].astype(int)]
+        table, bad = _score(recognizer, gallery, rows)
+        table = pad_to(table, max(top_k, table.shape[1]), 1, -jnp.inf)
+        scores, columns = jax.lax.top_k(table, top_k)
+        candidates = jnp.where(scores > -jnp.inf, gallery.people[columns], UNKNOWN)
+        threshold = _threshold(recognizer, gallery, limits, rows, candidates[:, 0])
         labels = jnp.where(scores[:, 0] >= threshold, candidates[:, 0], UNKNOWN)
         return Identification(labels, candidates, scores, threshold), bad
 
@@ -197,10 +200,9 @@ def _identifier(top_k: int) -> Any:
 
 @jax.jit
 def _verify(
-    recognizer: Recognizer, gallery: Gallery, limits: Array, images: Array, claims: Array
+    recognizer: Recognizer, gallery: Gallery, limits: Array, rows: Rows, claims: Array
 ) -> tuple[Verification, Bad]:
-    table, bad = _table(recognizer, gallery, images)
-    claimed = jnp.where(gallery.labels == claims[:, None], table, jnp.inf)
-    scores = -as_distances(recognizer.method, claimed.min(1))
-    threshold = -limits[gallery.enrolled[claimed.argmin(1)].astype(int)]
+    table, bad = _score(recognizer, gallery, rows)
+    scores = jnp.where(gallery.people == claims[:, None], table, -jnp.inf).max(1)
+    threshold = _threshold(recognizer, gallery, limits, rows, claims)
     return Verification(scores >= threshold, scores, threshold), bad

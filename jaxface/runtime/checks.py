@@ -29,6 +29,11 @@ def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))  # pyright: ignore[reportAttributeAccessIssue]
 
 
+def is_staged(tree: Any) -> bool:
+    """Whether work on `tree` would be traced. Inside `jit`, even work on known values is."""
+    return is_traced(tree) or is_traced(jax.device_put(0))
+
+
 def on_host(function: Callable[..., T], shapes: Any, *arrays: Any) -> T:
     """Call a NumPy function: now if the arrays are known, and otherwise at run time."""
 
@@ -55,7 +60,11 @@ def checked(result: T, faults: Faults) -> T:
     """Return `result`, or raise a fault that applies: now if it is known, otherwise at run time."""
     if is_traced(tuple(faults.values())):
         flags = jnp.stack([jnp.any(applies) for applies in faults.values()])
-        return eqx.branched_error_if(result, flags.any(), flags.argmax(), list(faults))
+        result, one = eqx.branched_error_if(
+            (result, jnp.ones((), "int8")), flags.any(), flags.argmax(), list(faults)
+        )
+        # A gradient does not read the result, so the check would be dropped. It does read this.
+        return jax.tree.map(lambda leaf: leaf * one if eqx.is_inexact_array(leaf) else leaf, result)
     for message, applies in faults.items():
         if np.asarray(applies).any():
             raise InputError(message)

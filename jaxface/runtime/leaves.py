@@ -1,8 +1,9 @@
 """The float leaves of a method: the numbers that `grad` and `tune` can change."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -10,9 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import ArrayLike
 
-from jaxface.runtime.checks import is_traced, require
+from jaxface.runtime.checks import Faults, is_traced, require
 
-Scale = ArrayLike | Sequence[ArrayLike]
+Scale = ArrayLike | Sequence[Any]
 """What a scale accepts: numbers, lists, arrays or tracers. It is stored as a float array."""
 
 
@@ -33,16 +34,61 @@ def as_scale(value: Scale | None) -> Any:
     return jax.device_put(numbers)
 
 
-def scale_flags(tree: Any) -> list[bool]:
-    """Whether each leaf, in `jax.tree.leaves` order, was declared with `as_scale`."""
+def as_number(value: Scale | None) -> Any:
+    """`as_scale` for a field that is one number. If it has an axis, the method is a stack."""
+    return as_scale(value)
 
-    def declared(node: Any, path: Any) -> bool:
-        children, _ = jax.tree.flatten_with_path(node, is_leaf=lambda child: child is not node)
-        if len(path) > 1:
-            return declared(next(child for key, child in children if key[0] == path[0]), path[1:])
-        return isinstance(node, eqx.Module) and any(
-            field.name == path[0].name and field.metadata.get("converter") is as_scale
-            for field in dataclasses.fields(node)
+
+class Leaf(NamedTuple):
+    """A leaf's path, such as `.subspace.ridge`, and the converter that declared it."""
+
+    name: str
+    converter: Any
+
+    @property
+    def is_scale(self) -> bool:
+        return self.converter in (as_scale, as_number)
+
+
+@functools.lru_cache(maxsize=256)
+def declared_leaves(structure: Any) -> tuple[Leaf, ...]:
+    """What is declared of each leaf of a tree with this structure, in order."""
+    converters = {}
+
+    def note_fields(node: Any) -> bool:
+        for field in dataclasses.fields(node) if isinstance(node, eqx.Module) else ():
+            if not field.metadata.get("static") and type(value := getattr(node, field.name)) is int:
+                converters[value] = field.metadata.get("converter")
+        return False
+
+    numbered = structure.unflatten(range(structure.num_leaves))
+    paths = jax.tree.leaves_with_path(numbered, is_leaf=note_fields)
+    return tuple(Leaf(jax.tree_util.keystr(path), converters.get(n)) for path, n in paths)
+
+
+def leaf_numbers(tree: Any, choose: Callable[[Any], Any]) -> set[int]:
+    """The places, in `jax.tree.leaves` order, of the leaves that `choose` picks."""
+    structure = jax.tree.structure(tree)
+    return set(jax.tree.leaves(choose(structure.unflatten(range(structure.num_leaves)))))
+
+
+def is_stacked(tree: Any) -> bool:
+    """Whether the tree is several of its kind, stacked along a first axis."""
+    leaves, structure = jax.tree.flatten(tree)
+    pairs = zip(leaves, declared_leaves(structure), strict=True)
+    return any(own.converter is as_number and np.ndim(leaf) for leaf, own in pairs)
+
+
+def leaf_faults(method: Any) -> Faults:
+    """The leaves that an optimiser or an edit has made invalid, by name."""
+    leaves, structure = jax.tree.flatten(method)
+    faults = {}
+    for leaf, own in zip(leaves, declared_leaves(structure), strict=True):
+        xp = jnp if is_traced(leaf) else np
+        values, wrong = xp.asarray(leaf), "negative, NaN" if own.is_scale else "NaN"
+        message = (
+            f"method{own.name} is {wrong} or infinite. Correct it; in a loop of your own, update "
+            "the parameters from jf.unconstrained(method), which cannot become invalid."
         )
-
-    return [declared(tree, path) for path, _ in jax.tree.leaves_with_path(tree)]
+        faults[message] = ~xp.isfinite(values) | (values < 0 if own.is_scale else False)
+    return faults

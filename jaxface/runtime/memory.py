@@ -1,17 +1,22 @@
 """Refusing a job that cannot fit, before it starts."""
 
+import contextlib
+import contextvars
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import jax
 
-from jaxface.runtime.checks import is_traced, require
+from jaxface.runtime.checks import is_staged, require
 
 GIB = 2**30
-SMALL_IMAGES, SMALL_VALUES = 1000, 10**7  # jobs under both are not worth asking about
+SMALL_BYTES = 2**26  # less than importing JAX takes, so not worth asking about
+SMALL_ROWS = 1000  # the square matrices of so many rows are under that
 LIBRARY_SHARE = 1.15  # LAPACK's workspaces are not in XLA's count
-CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
+CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+_remedy = contextvars.ContextVar("remedy", default="Use fewer images.")
 
 
 def available_bytes() -> float:
@@ -25,34 +30,52 @@ def available_bytes() -> float:
 
     process = psutil.Process()
     used, limits = process.memory_info(), [psutil.virtual_memory().available]
-    if CGROUP_LIMIT.exists() and (limit := CGROUP_LIMIT.read_text().strip()).isdigit():
-        limits.append(int(limit) - used.rss)
+    limits += [limit - used.rss for limit in _cgroup_limits()]
     if psutil.LINUX and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:  # pyright: ignore
         limits.append(limit - used.vms)
     return min(limits)
 
 
-def require_memory(needed: float, remedy: str) -> None:
-    available = available_bytes()
-    require(
-        needed <= available,
-        f"This job needs about {needed / GIB:.1f} GiB of memory, and {available / GIB:.1f} GiB is "
-        f"available. {remedy}",
-    )
+def _cgroup_limits() -> Iterator[int]:
+    """The limits on this process's control group and on each above it, in version 1 or 2."""
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        name = "memory.limit_in_bytes" if controllers else "memory.max"
+        group = Path(path.lstrip("/"))
+        for folder in (group, *group.parents):
+            file = CGROUPS / controllers / folder / name
+            if file.exists() and (limit := file.read_text().strip()).isdigit():
+                yield int(limit)
 
 
-def run_if_it_fits(program: Any, images: Any, *arguments: Any, **static: Any) -> Any:
-    """Call a jitted program on a job over `images`, once the compiler's own estimate allows."""
-    if len(images) > SMALL_IMAGES or images.size > SMALL_VALUES:
-        shapes = jax.tree.map(_abstract, arguments)
-        plan = program.lower(*shapes, **static).compile().memory_analysis()
-        require_memory(
-            LIBRARY_SHARE * (plan.temp_size_in_bytes + plan.output_size_in_bytes),
-            "Use smaller images (--size), fewer images, a larger Gabor stride, or the ridge-lda "
-            "method, whose memory does not grow with the square of the number of images.",
+@contextlib.contextmanager
+def advising(remedy: str) -> Iterator[None]:
+    """Set what a refusal advises, since only the job knows what would make it smaller."""
+    token = _remedy.set(remedy)
+    try:
+        yield
+    finally:
+        _remedy.reset(token)
+
+
+def require_memory(needed: float, remedy: str | None = None) -> None:
+    if needed > SMALL_BYTES:
+        available = available_bytes()
+        require(
+            needed <= available,
+            f"This job needs about {needed / GIB:.1f} GiB of memory, and {available / GIB:.1f} GiB "
+            f"is available. {remedy or _remedy.get()}",
         )
+
+
+def run_if_it_fits(program: Any, *arguments: Any, **static: Any) -> Any:
+    """Call a jitted program. If it is large, the compiler's estimate must first allow it."""
+    leaves = jax.tree.leaves(arguments)
+    is_large = any(
+        4 * leaf.size > SMALL_BYTES or max(leaf.shape[:-1] or leaf.shape, default=0) > SMALL_ROWS
+        for leaf in leaves
+    )
+    if is_large and not is_staged(leaves):
+        plan = program.lower(*arguments, **static).compile().memory_analysis()
+        require_memory(LIBRARY_SHARE * (plan.temp_size_in_bytes + plan.output_size_in_bytes))
     return program(*arguments, **static)
-
-
-def _abstract(leaf: Any) -> Any:
-    return jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) if is_traced(leaf) else leaf

@@ -2,7 +2,7 @@
 
 import abc
 import functools
-from typing import Any
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -12,11 +12,13 @@ from jaxtyping import Array, ArrayLike, Bool, Inexact, Int
 from jaxface.data.classes import Classes, classes_of
 from jaxface.data.faces import Faces
 from jaxface.linalg.arrays import adjoint, as_inexact, gram, matmul, squared, unit_length
-from jaxface.linalg.derivatives import resolution
+from jaxface.linalg.derivatives import Square, resolution, solve_semidefinite
 from jaxface.linalg.scatter import scatter_of
 from jaxface.linalg.spans import Directions, GramSpan, ScatterSpan, Span
 from jaxface.runtime.checks import Faults, checked, merged, require
+from jaxface.runtime.devices import spread
 
+TIE = 0.98  # of a squared length, so within 1%
 IDENTICAL = "The training images all have the same features. Check that they are not all blank."
 NOT_A_NUMBER = (
     "The fit gave NaN or infinite values. Check the images, and the method's weights and "
@@ -25,8 +27,16 @@ NOT_A_NUMBER = (
 
 
 class Subspace(eqx.Module):
-    """A rule that picks directions, most useful first, from the span of a training set."""
+    """A rule that picks directions, most useful first, from the span of a training set.
 
+    >>> class MeanDifferences(jf.Subspace):
+    ...     def directions(self, span):
+    ...         return span.orthonormal(span.class_means())
+    >>> jf.embed(jf.fit(jf.Method(MeanDifferences()), faces, calibrate=False), faces).shape
+    (30, 5)
+    """
+
+    has_remainder: ClassVar[bool] = False  # if so, codes end with x - x T, where T is `removed`
     num_features: int | None = eqx.field(static=True, default=None, kw_only=True)
 
     def __check_init__(self) -> None:
@@ -36,26 +46,65 @@ class Subspace(eqx.Module):
         )
 
     @abc.abstractmethod
-    def directions(self, span: Span) -> Directions: ...
+    def directions(self, span: Span) -> Directions:
+        """One column for each feature. Columns beyond the rank of the problem are zero."""
+
+    def removed(self, span: Span) -> Square:
+        raise NotImplementedError
 
     def faults(self, span: Span) -> Faults:
+        """Error messages, each with whether it applies to this training set."""
         return span.classes.faults()
+
+    def most_directions(self, num_rows: int, num_classes: int) -> int:
+        """How many directions can be other than zero. It trims a fit that was padded."""
+        return max(num_classes - 1, 1)
+
+
+class Remainder(eqx.Module):
+    """x - x T for a centred x. Given `references` R, T is Rᴴ `matrix` R."""
+
+    matrix: Square
+    references: Inexact[Array, "training dimension"] | None
+
+    def __call__(
+        self, centred: Inexact[Array, "rows dimension"]
+    ) -> Inexact[Array, "rows dimension"]:
+        if self.references is None:
+            return centred - matmul(centred, self.matrix)
+        weights = matmul(matmul(centred, adjoint(self.references)), self.matrix)
+        return centred - matmul(weights, self.references)
 
 
 class Projection(eqx.Module):
     """The map x → Wᴴ(x - mean). Columns of W beyond the rank of the problem are zero."""
 
-    mean: Inexact[Array, " dimension"]
-    matrix: Inexact[Array, "features dimension"]  # Wᴴ, the order that is quickest for one vector
+    mean: Inexact[Array, "*people dimension"]
+    matrix: Inexact[Array, "*people features dimension"]  # Wᴴ, the quickest order for one vector
+    remainder: Remainder | None = None
 
     @property
     def basis(self) -> Inexact[Array, "dimension features"]:
         """W, with one direction a column."""
         return adjoint(self.matrix)
 
-    def __call__(self, vectors: Inexact[Array, "... dimension"]) -> Inexact[Array, "... features"]:
-        columns = (vectors - self.mean).reshape(-1, len(self.mean)).T
-        return matmul(self.matrix, columns).T.reshape(*vectors.shape[:-1], -1)
+    def __call__(
+        self, vectors: Inexact[ArrayLike, "*rows dimension"]
+    ) -> Inexact[Array, "*rows features"]:
+        centred = (vectors - self.mean).reshape(-1, len(self.mean))
+        codes = matmul(self.matrix, centred.T).T
+        if self.remainder is not None:
+            codes = jnp.concatenate([codes, self.remainder(centred)], 1)
+        return codes.reshape(*jnp.shape(vectors)[:-1], -1)
+
+    def inverse(
+        self, codes: Inexact[ArrayLike, "*rows features"]
+    ) -> Inexact[Array, "*rows dimension"]:
+        """The vectors nearest to the mean that have these codes."""
+        require(self.remainder is None, "Codes with a remainder cannot be turned back. Use nlda.")
+        columns = jnp.asarray(codes, self.matrix.dtype).reshape(-1, len(self.matrix)).T
+        weights = solve_semidefinite(gram(self.matrix), columns)
+        return self.mean + matmul(self.basis, weights).T.reshape(*jnp.shape(codes)[:-1], -1)
 
 
 def fit_gram(
@@ -75,7 +124,8 @@ def fit_gram(
     directions = classes.centred(directions)
     if signed:
         directions *= _phases(matmul(span.gram, directions), classes.present)
-    return Projection(classes.mean(products), directions.T), faults
+    remainder = Remainder(subspace.removed(span), None) if subspace.has_remainder else None
+    return Projection(classes.mean(products), directions.T, remainder), faults
 
 
 def fit_vectors(
@@ -83,15 +133,18 @@ def fit_vectors(
 ) -> tuple[Projection, Faults]:
     """Fit to vectors, through whichever of the NxN and DxD matrices is smaller."""
     mean, (count, dimension) = classes.mean(vectors), vectors.shape
-    centred = vectors - mean
+    # Each way sums over chunks of one axis, so devices share out the other.
+    centred = spread(vectors - mean, 0 if count <= dimension else 1)
     if count <= dimension:
-        dual, faults = fit_gram(subspace, gram(centred), classes, dimension)
-        return Projection(mean, matmul(dual.matrix.conj(), centred).conj()), faults
+        dual, faults = fit_gram(subspace, spread(gram(centred), 0), classes, dimension)
+        remainder = dual.remainder and Remainder(dual.remainder.matrix, centred)
+        return Projection(mean, matmul(dual.matrix.conj(), centred).conj(), remainder), faults
     rounding = resolution(mean) * squared(mean).sum()
     span = ScatterSpan(classes, dimension, rounding, scatter_of(centred, classes))
     directions, faults = _solve(subspace, span)
     directions *= _phases(matmul(centred, directions), classes.present)
-    return Projection(mean, directions.T), faults
+    remainder = Remainder(subspace.removed(span), None) if subspace.has_remainder else None
+    return Projection(mean, directions.T, remainder), faults
 
 
 def _solve(subspace: Subspace, span: Span) -> tuple[Directions, Faults]:
@@ -107,15 +160,13 @@ def _phases(codes: Inexact[Array, "rows k"], present: Bool[Array, " rows"]) -> I
     Rows within 1% of the furthest tie, and the first wins, so that rounding cannot flip an axis.
     """
     sizes = squared(codes) * present[:, None]
-    candidates = jnp.where(
-        sizes >= 0.98 * sizes.max(0), jnp.arange(len(codes))[:, None], len(codes)
-    )
+    candidates = jnp.where(sizes >= TIE * sizes.max(0), jnp.arange(len(codes))[:, None], len(codes))
     furthest = jnp.take_along_axis(codes, candidates.min(0, keepdims=True), 0, mode="clip")
     return unit_length(furthest, axis=0)[0].conj()
 
 
 def labelled_vectors(
-    vectors: Inexact[ArrayLike, "rows dimension"], labels: Any, num_classes: int | None
+    vectors: Any, labels: Any, num_classes: int | None
 ) -> tuple[Inexact[Array, "rows dimension"], Int[Array, " rows"], int]:
     """Check the arguments of the functions on plain arrays."""
     faces = Faces(vectors, labels, num_people=num_classes)
@@ -129,7 +180,11 @@ def fit_projection(
     labels: Any,
     num_classes: int | None = None,
 ) -> Projection:
-    """Fit any solver to labelled vectors. `num_classes` bounds the classes of traced labels."""
+    """Fit any solver to labelled vectors. `num_classes` bounds the classes of traced labels.
+
+    >>> jf.fit_projection(jf.DirectLDA(0.1), np.eye(6), [0, 0, 1, 1, 2, 2]).basis.shape
+    (6, 2)
+    """
     return checked(*_fit_labelled(subspace, *labelled_vectors(vectors, labels, num_classes)))
 
 

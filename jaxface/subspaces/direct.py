@@ -9,7 +9,7 @@ from jaxface.linalg.arrays import adjoint, matmul, safe_power
 from jaxface.linalg.derivatives import eigen_axes
 from jaxface.linalg.spans import Directions, Span
 from jaxface.matching.distances import squared_distances
-from jaxface.runtime.leaves import as_scale
+from jaxface.runtime.leaves import as_number
 from jaxface.subspaces.base import Subspace
 from jaxface.subspaces.fisher import fisher_axes
 
@@ -25,7 +25,7 @@ class DirectLDA(Subspace):
     The result whitens Sw and diagonalises Sb, so it is Fisher LDA within the range of Sb.
     """
 
-    ridge: Float[Array, ""] | None = eqx.field(converter=as_scale, default=None)
+    ridge: Float[Array, ""] | None = eqx.field(converter=as_number, default=None)
 
     def directions(self, span: Span) -> Directions:
         basis = span.orthonormal(span.class_means())
@@ -45,7 +45,7 @@ class FractionalLDA(Subspace):
 
     exponent: float = eqx.field(static=True, converter=float, default=8.0)
     steps: int = eqx.field(static=True, default=20)
-    strength: Float[Array, ""] = eqx.field(converter=as_scale, default=0.03)
+    strength: Float[Array, ""] = eqx.field(converter=as_number, default=0.03)
 
     def directions(self, span: Span) -> Directions:
         basis = span.orthonormal(span.class_means())

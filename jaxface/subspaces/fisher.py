@@ -1,18 +1,16 @@
 """Fisher's discriminant, in its Hermitian form."""
 
-import functools
 from typing import Any, Literal, get_args
 
 import equinox as eqx
 import jax.numpy as jnp
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, ArrayLike, Float, Inexact
 
-from jaxface.linalg.arrays import adjoint, matmul, safe_power, squared, unit_length
-from jaxface.linalg.derivatives import eigen_axes, resolution
+from jaxface.linalg.arrays import adjoint, frobenius_norm, matmul, safe_power, unit_length
+from jaxface.linalg.derivatives import cholesky, eigen_axes, resolution, triangular_inverse
 from jaxface.linalg.spans import Directions, ScatterSpan, Span
 from jaxface.runtime.checks import require
-from jaxface.runtime.leaves import Scale, as_scale
+from jaxface.runtime.leaves import Scale, as_number
 from jaxface.subspaces.base import Projection, Subspace, fit_projection
 
 Scaling = Literal["whiten", "unit", "schur"]
@@ -20,6 +18,8 @@ Scaling = Literal["whiten", "unit", "schur"]
 
 class FisherLDA(Subspace):
     """The solutions of Sb w = λ (Sw + ridge) w, largest λ first, after an optional PCA.
+
+    This is Eq. 12 of the GLU-LDA paper, which holds for complex vectors as for real ones.
 
     Attributes:
         components: How many principal components to keep first. An integer is a count. A float
@@ -30,7 +30,7 @@ class FisherLDA(Subspace):
     """
 
     components: int | float | None = eqx.field(static=True, default=None)
-    ridge: Float[Array, ""] | None = eqx.field(converter=as_scale, default=None)
+    ridge: Float[Array, ""] | None = eqx.field(converter=as_number, default=None)
     scaling: Scaling = eqx.field(static=True, default="whiten")
 
     def __check_init__(self) -> None:
@@ -46,8 +46,12 @@ class FisherLDA(Subspace):
             axes = unit_length(axes, axis=0)
         if self.scaling == "schur":  # each axis adds a step of length one to the span before it
             overlaps = matmul(adjoint(axes), axes) + jnp.diag((axes == 0).all(0))
-            axes /= jnp.linalg.cholesky(overlaps).diagonal()
+            axes /= cholesky(overlaps).diagonal()
         return matmul(basis, axes)
+
+    def most_directions(self, num_rows: int, num_classes: int) -> int:
+        count = self.components if isinstance(self.components, int) else num_classes
+        return min(count, super().most_directions(num_rows, num_classes))
 
     def _basis(self, span: Span) -> Directions:
         if self.components is None:
@@ -77,10 +81,10 @@ def fisher_axes(
     # A direction with no within-class scatter is the best kind, but cannot be whitened. Adding a
     # trace of `between` bounds its length, and turns no axis.
     within = within + 4 * resolution(within) * between
-    floor = resolution(within) * safe_power(squared(within).sum(), 0.5)
-    factor = jnp.linalg.cholesky(within + jnp.maximum(shift, floor) * jnp.eye(len(within)))
-    whiten = functools.partial(solve_triangular, factor, lower=True)
-    return whiten(eigen_axes(whiten(adjoint(whiten(between)))), trans="C")
+    floor = resolution(within) * frobenius_norm(within)
+    shifted = within + jnp.maximum(shift, floor) * jnp.eye(len(within))
+    whitening = adjoint(triangular_inverse(cholesky(shifted)))
+    return matmul(whitening, eigen_axes(matmul(adjoint(whitening), matmul(between, whitening))))
 
 
 def fisher_lda(
@@ -92,6 +96,10 @@ def fisher_lda(
     num_features: int | None = None,
     num_classes: int | None = None,
 ) -> Projection:
-    """Fit `FisherLDA` to real or complex row vectors."""
+    """Fit `FisherLDA` to real or complex row vectors.
+
+    >>> jf.fisher_lda(np.eye(6), [0, 0, 1, 1, 2, 2], ridge=0.1)(np.eye(6)).shape
+    (6, 2)
+    """
     subspace = FisherLDA(components, ridge, num_features=num_features)
     return fit_projection(subspace, vectors, labels, num_classes)

@@ -9,12 +9,15 @@ from jaxface.linalg.arrays import matmul
 from jaxface.linalg.derivatives import eigen_axes
 from jaxface.linalg.spans import Directions, Span
 from jaxface.runtime.checks import Faults
-from jaxface.runtime.leaves import Scale, as_scale
+from jaxface.runtime.leaves import Scale, as_number
 from jaxface.subspaces.base import Projection, Subspace, fit_projection
 
 
 class NullSpaceLDA(Subspace):
     """The null space of Sw within the range of St, turned to the eigenvectors Ψ of Sb there.
+
+    These are steps 1 to 3 of the GLU-LDA paper, and section 2 of the symmetry paper. The first two
+    steps, Y and Q, are one linear solve here: see `Span.discriminants`.
 
     Attributes:
         whiten: W = Y Q Ψ Gb^(-whiten/2). `True` is GLU-LDA's scaling, `False` is orthonormal,
@@ -23,7 +26,7 @@ class NullSpaceLDA(Subspace):
     """
 
     whiten: float = eqx.field(static=True, converter=float, default=False)
-    ridge: Float[Array, ""] | None = eqx.field(converter=as_scale, default=None)
+    ridge: Float[Array, ""] | None = eqx.field(converter=as_number, default=None)
 
     def directions(self, span: Span) -> Directions:
         basis = span.discriminants(self.ridge)
@@ -49,6 +52,11 @@ def null_space_lda(
     num_features: int | None = None,
     num_classes: int | None = None,
 ) -> Projection:
-    """Fit `NullSpaceLDA` to real or complex row vectors."""
+    """Fit `NullSpaceLDA` to real or complex row vectors.
+
+    >>> codes = jf.null_space_lda(np.eye(4), ["a", "a", "b", "b"])(np.eye(4))
+    >>> np.asarray(codes).round(3).ravel().tolist()
+    [0.5, 0.5, -0.5, -0.5]
+    """
     subspace = NullSpaceLDA(whiten, ridge, num_features=num_features)
     return fit_projection(subspace, vectors, labels, num_classes)

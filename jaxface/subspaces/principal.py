@@ -29,6 +29,9 @@ class PCA(Subspace):
         axes = span.principal(min(most, self.num_features or most))
         return axes * (jnp.arange(axes.shape[1]) < self.share * span.classes.num_rows)
 
+    def most_directions(self, num_rows: int, num_classes: int) -> int:
+        return min(math.ceil(self.share * num_rows), max(num_rows - 1, 1))
+
     def faults(self, span: Span) -> Faults:
         return {}  # one class is enough
 
@@ -36,7 +39,11 @@ class PCA(Subspace):
 def pca(
     vectors: Inexact[ArrayLike, "rows dimension"], *, num_features: int | None = None
 ) -> Projection:
-    """Fit `PCA` to real or complex row vectors."""
+    """Fit `PCA` to real or complex row vectors.
+
+    >>> jf.pca(np.diag([3.0, 2, 1]), num_features=2).basis.shape
+    (3, 2)
+    """
     return fit_projection(
         PCA(num_features=num_features), vectors, np.zeros(np.shape(vectors)[:1], int)
     )

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Inexact
+from jaxtyping import Array, Inexact
 
 from jaxface.data.classes import classes_of
 from jaxface.linalg.arrays import adjoint, matmul, squared, unit_length
@@ -21,9 +21,15 @@ class ScatterMatrices(NamedTuple):
 
 
 def scatter_matrices(
-    vectors: Inexact[ArrayLike, "rows dimension"], labels: Any, *, num_classes: int | None = None
+    vectors: Any, labels: Any, *, num_classes: int | None = None
 ) -> ScatterMatrices:
-    """The Hermitian Sw, Sb and St = E[(x - m)(x - m)ᴴ], with each class's share as its prior."""
+    """The Hermitian Sw, Sb and St = E[(x - m)(x - m)ᴴ], with each class's share as its prior.
+
+    These are Eqs. 8 to 10 of the GLU-LDA paper.
+
+    >>> jf.scatter_matrices([[0.0], [2], [4], [6]], [0, 0, 1, 1]).within.tolist()
+    [[1.0]]
+    """
     return _scatter_matrices(*labelled_vectors(vectors, labels, num_classes))
 
 
@@ -34,12 +40,15 @@ def _scatter_matrices(vectors: Array, labels: Array, num_classes: int) -> Scatte
 
 
 def common_vectors(
-    vectors: Inexact[ArrayLike, "rows dimension"], labels: Any, *, num_classes: int | None = None
+    vectors: Any, labels: Any, *, num_classes: int | None = None
 ) -> Inexact[Array, "classes dimension"]:
     """What is left of each class once the range of Sw is removed, in the order of the labels.
 
     The range comes from Gram-Schmidt on the differences within each class. The differences
-    between common vectors span the subspace of `null_space_lda`.
+    between common vectors span the subspace of `null_space_lda` (the symmetry paper, section 2.2).
+
+    >>> np.asarray(jf.common_vectors([[1.0, 0], [1, 2], [3, 0]], [0, 0, 1])).round(3).tolist()
+    [[1.0, 0.0], [3.0, 0.0]]
     """
     return _common_vectors(*labelled_vectors(vectors, labels, num_classes))
 

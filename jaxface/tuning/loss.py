@@ -1,49 +1,53 @@
 """The default tuning loss: closed-form leave-one-out on the training images alone."""
 
-import functools
+from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxface.data.classes import ABSENT, Classes, classes_of
-from jaxface.data.faces import Faces, check_faces, pixel_faults
-from jaxface.pipeline.description import describe
-from jaxface.pipeline.held_out import HeldOut
-from jaxface.pipeline.method import Method, check_method
-from jaxface.pipeline.trial import Prepared
-from jaxface.pipeline.weights import check_people
-from jaxface.runtime.checks import Faults, checked, merged
-from jaxface.runtime.memory import run_if_it_fits
+from jaxface.data.faces import Faces, check_faces
+from jaxface.fusion.terms import Rows
+from jaxface.pipeline.cache import FeatureCache
+from jaxface.pipeline.method import Method, checked_method
+from jaxface.pipeline.personal import check_people
+from jaxface.runtime.checks import Faults, checked, is_traced, merged
+from jaxface.runtime.devices import under_any_mesh
+from jaxface.runtime.memory import advising, run_if_it_fits
 from jaxface.subspaces.base import NOT_A_NUMBER
+from jaxface.tuning.held_out import hold_out
 
-SHARPNESS = 20.0  # scores run from about 0 to 1
+SHARPNESS = 20.0  # scores run from about 0 to 1, so a lead of a tenth gives odds of 7 to 1
 NOTHING_TO_HOLD_OUT = (
     "No one has two different images, so leave-one-out has nothing to score. "
     "Add a second image of some people."
 )
 
 
+@under_any_mesh
 def loss(method: Method, faces: Faces) -> Float[Array, ""]:
     """The softmax cross-entropy of each image's class scores, were it left out of training.
 
-    It is differentiable in every leaf of the method, and in the pixels.
+    It is differentiable, to any order, in every leaf of the method and in the pixels.
+
+    >>> float(jf.loss(jf.methods.nlda(), faces)) < float(np.log(6))
+    True
     """
-    return cross_entropy(*held_out_scores(method, faces))
+    return _held_out(method, faces)[0]
 
 
+@under_any_mesh
 def held_out_scores(
     method: Method, faces: Faces
 ) -> tuple[Float[Array, "images people"], Int[Array, " images"]]:
     """Each image's leave-one-out score for each person, and the column that is right.
 
-    The column is -1 for an image that cannot be scored: a repeat, or its person's only one.
+    The column is -1 for an image that cannot be scored: a duplicate, or its person's only one.
     """
-    check_method(method)
-    check_faces(faces)
-    check_people(method, faces.num_people)
-    arguments = (method, faces.images, faces.labels)
-    return checked(*run_if_it_fits(_scores, faces.images, *arguments, people=faces.num_people))
+    return _held_out(method, faces)[1:]
 
 
 def cross_entropy(
@@ -56,18 +60,23 @@ def cross_entropy(
     return jnp.where(scored, losses, 0).sum() / jnp.maximum(scored.sum(), 1)
 
 
-def hold_out(method: Method, images: Array, classes: Classes) -> HeldOut:
-    copies = method.symmetry.training_sets[0]
-    prepared = Prepared(describe(method, images, copies), copies)
-    return prepared.held_out(method, jnp.arange(len(images)), classes)
+def _held_out(method: Method, faces: Faces) -> Any:
+    method = checked_method(method)
+    check_faces(faces)
+    check_people(method, faces.num_people)
+    with advising(method.memory_remedy):
+        rows, classes = (
+            FeatureCache(faces, exact=is_traced(method)).features(method),
+            classes_of(faces.labels, faces.num_people),
+        )
+        return checked(*run_if_it_fits(_scored, method, rows, np.arange(len(faces)), classes))
 
 
-@functools.partial(jax.jit, static_argnames="people")
-def _scores(
-    method: Method, images: Array, labels: Array, people: int
-) -> tuple[tuple[Array, Array], Faults]:
-    classes = classes_of(labels, people)
-    held_out = hold_out(method, images, classes)
-    scores, truth = held_out(method), held_out.truth
+@jax.jit
+def _scored(
+    method: Method, rows: Sequence[Rows], images: Array, classes: Classes
+) -> tuple[Any, Faults]:
+    held_out = hold_out(method, rows, images, classes)
+    scores, truth = held_out.scores(method), held_out.truth
     faults = {NOTHING_TO_HOLD_OUT: (truth == ABSENT).all(), NOT_A_NUMBER: ~jnp.isfinite(scores)}
-    return (scores, truth), merged(pixel_faults(images), classes.faults(), faults)
+    return (held_out.loss(method, cross_entropy), scores, truth), merged(classes.faults(), faults)

@@ -1,4 +1,4 @@
-"""Learning a method's leaves by gradient."""
+"""Learning a method's leaves by gradient, on one training set or on each of many."""
 
 import dataclasses
 import functools
@@ -9,29 +9,29 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jax.tree_util import Partial
+from jaxtyping import Array, Float, Int
 
-from jaxface.data.classes import Classes, classes_of
-from jaxface.data.faces import Faces, check_faces, pixel_faults
-from jaxface.pipeline.held_out import HeldOut
-from jaxface.pipeline.method import Method, check_method
-from jaxface.pipeline.weights import check_people
-from jaxface.runtime.checks import Faults, checked, is_traced, merged, require
-from jaxface.runtime.leaves import scale_flags
-from jaxface.runtime.memory import run_if_it_fits
-from jaxface.tuning.loss import NOTHING_TO_HOLD_OUT, cross_entropy, hold_out
+from jaxface.data.classes import ABSENT, Classes, classes_of, labels_at, padded
+from jaxface.data.faces import Faces, check_faces
+from jaxface.data.protocols import ranks_within
+from jaxface.pipeline.cache import FeatureCache
+from jaxface.pipeline.method import Method, checked_method
+from jaxface.pipeline.personal import check_people
+from jaxface.pipeline.sizes import Sizes, padded_sizes
+from jaxface.runtime.blocks import in_blocks, padded_size
+from jaxface.runtime.checks import Faults, checked, is_staged, is_traced, merged, require
+from jaxface.runtime.devices import under_any_mesh
+from jaxface.runtime.leaves import leaf_numbers
+from jaxface.runtime.memory import advising, run_if_it_fits
+from jaxface.tuning.descent import descend
+from jaxface.tuning.held_out import Criterion, hold_out
+from jaxface.tuning.loss import NOTHING_TO_HOLD_OUT, cross_entropy
+from jaxface.tuning.parameters import Rebuild, chosen_leaves, feature_leaves, weight_leaves
 
-History = Float[Array, " steps+1"]
+History = Float[Any, "*splits history"]
 DIVERGED = "Tuning gave NaN or infinite values. Lower the learning rate, or check your loss."
-
-
-def weight_leaves(method: Method) -> Any:
-    """What is tuned by default: the weighting function and the kernel."""
-    return method.weighting, method.kernel
-
-
-def feature_leaves(method: Method) -> Any:
-    return method.preprocess, method.features, method.fusion and method.fusion.features
+LEAST_IMAGES_EACH = 4  # of a large set's people, so that leaving one out still leaves a few
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,100 +39,34 @@ class Tuning:
     """How to tune.
 
     Attributes:
-        optimizer: Any optax optimiser; Adam at 0.1 by default. Positive leaves of the library's
-            own parts move on a log scale, and a user's leaves as they are.
+        optimizer: Any optax optimiser; Adam at 0.1 by default. It moves the parameters of
+            `jf.unconstrained`.
         leaves: Picks the parts to tune, such as `lambda method: method.features.bank`.
         pull: Adds `pull` · (squared distance from the start) / (training images) to the loss,
             which keeps a small training set from leading the weights astray.
-        criterion: Turns `held_out_scores` into a loss. Features and Gram blocks are reused.
+        criterion: Turns `held_out_scores` into a loss. Features and Gram matrices are reused.
         loss: Replaces the whole loss with a function of `(method, faces)`. Nothing is reused.
+        max_images: A larger training set is tuned on a sample of its people and their images,
+            since each step's time grows with the cube of their number.
     """
 
     optimizer: Any = None
     steps: int = 30
     leaves: Callable[[Method], Any] = weight_leaves
     pull: float = 2.0
-    criterion: Callable[[Array, Array], Array] = cross_entropy
+    criterion: Criterion = cross_entropy
     loss: Callable[[Method, Faces], Array] | None = None
+    max_images: int = 1000
 
-    def plan(self, method: Method) -> "Plan":
+    def __post_init__(self) -> None:
         require(self.steps >= 0 and self.pull >= 0, "steps and pull cannot be negative.")
-        chosen = leaf_numbers(method, self.leaves)
-        require(
-            chosen,
-            "This method has no weights to tune. Use one that fuses features, such as glu-lda or "
-            "fused-nlda, or choose other leaves with leaves=.",
-        )
-        reuses = self.loss is None and not chosen & leaf_numbers(method, feature_leaves)
-        # Dropping `leaves` lets a fresh lambda share the compiled program.
-        return Plan(dataclasses.replace(self, leaves=weight_leaves), tuple(sorted(chosen)), reuses)
+
+    def keeps_features(self, method: Method) -> bool:
+        """Whether the features stay the same while the method is tuned."""
+        return not leaf_numbers(method, self.leaves) & leaf_numbers(method, feature_leaves)
 
 
-def leaf_numbers(method: Method, choose: Callable[[Method], Any]) -> set[int]:
-    structure = jax.tree.structure(method)
-    return set(jax.tree.leaves(choose(structure.unflatten(range(structure.num_leaves)))))
-
-
-@dataclasses.dataclass(frozen=True)
-class Plan:
-    """A `Tuning` worked out for one method, as a static argument of compiled programs."""
-
-    tuning: Tuning
-    chosen: tuple[int, ...]
-    reuses_features: bool
-
-    def run(
-        self, method: Method, faces: Faces, classes: Classes, held_out: HeldOut | None = None
-    ) -> tuple[Method, History, Faults]:
-        tuning = self.tuning
-        if self.reuses_features and held_out is None:
-            held_out = hold_out(method, faces.images, classes)
-
-        def data_loss(candidate: Method) -> Array:
-            if tuning.loss is not None:
-                return tuning.loss(candidate, faces)
-            scorer = held_out or hold_out(candidate, faces.images, classes)
-            return tuning.criterion(scorer(candidate), scorer.truth)
-
-        tuned, history = self._descend(method, data_loss, tuning.pull / classes.num_rows)
-        finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves((tuned, history))])
-        return tuned, history, {DIVERGED: ~finite}
-
-    def _descend(
-        self, method: Method, data_loss: Callable[[Method], Array], pull: Array
-    ) -> tuple[Method, History]:
-        import optax  # slow to import, and only needed here
-
-        start, structure = jax.tree.flatten(method)
-        is_scale = scale_flags(method)
-        optimizer = optax.with_extra_args_support(self.tuning.optimizer or optax.adam(0.1))
-
-        def moved(moves: list[Array]) -> Method:
-            leaves = list(start)
-            for number, move in zip(self.chosen, moves, strict=True):
-                leaf = start[number]
-                leaves[number] = leaf * jnp.exp(move) if is_scale[number] else leaf + move
-            return structure.unflatten(leaves)
-
-        def objective(moves: list[Array]) -> tuple[Array, Array]:
-            value = data_loss(moved(moves))
-            return value + pull * sum((move**2).sum() for move in moves), value
-
-        def step(state: tuple[Any, Any], _: None) -> tuple[tuple[Any, Any], tuple[Any, Array]]:
-            moves, memory = state
-            (total, value), grad = jax.value_and_grad(objective, has_aux=True)(moves)
-            extra = {"value": total, "grad": grad, "value_fn": lambda m: objective(m)[0]}
-            updates, memory = optimizer.update(grad, memory, moves, **extra)
-            return (optax.apply_updates(moves, updates), memory), (moves, value)
-
-        # One step more than asked measures the last loss without compiling the loss again.
-        still = [jnp.zeros_like(start[number]) for number in self.chosen]
-        path, history = jax.lax.scan(
-            step, (still, optimizer.init(still)), length=self.tuning.steps + 1
-        )[1]
-        return moved([moves[-1] for moves in path]), history
-
-
+@under_any_mesh
 def tune(
     method: Method,
     faces: Faces,
@@ -141,29 +75,106 @@ def tune(
     steps: int = Tuning.steps,
     leaves: Callable[[Method], Any] = weight_leaves,
     pull: float = Tuning.pull,
-    criterion: Callable[[Array, Array], Array] = cross_entropy,
+    criterion: Criterion = cross_entropy,
     loss: Callable[[Method, Faces], Array] | None = None,
+    max_images: int = Tuning.max_images,
 ) -> tuple[Method, History]:
     """The tuned method, and the loss before the first step and after each. See `Tuning`.
 
     With one image a person the default loss is flat, and the starting weights stay.
+
+    >>> tuned, history = jf.tune(jf.methods.nlda(features=(jf.Pixels(), jnp.sqrt)), faces, steps=3)
+    >>> bool(history[-1] < history[0])
+    True
     """
-    check_method(method)
+    method = checked_method(method)
     check_faces(faces)
-    check_people(method, faces.num_people)
-    plan = Tuning(optimizer, steps, leaves, pull, criterion, loss).plan(method)
-    tuned, history = checked(*run_if_it_fits(_tune, faces.images, method, faces, plan=plan))
-    warn_if_flat(history)
+    tuning = Tuning(optimizer, steps, leaves, pull, criterion, loss, max_images)
+    if len(sample := _sample(tuning, method, faces, np.arange(len(faces))[None])[0]) < len(faces):
+        faces = faces[sample]
+    with advising(method.memory_remedy):
+        found = tune_each(
+            tuning, method, FeatureCache(faces), np.arange(len(faces))[None], faces.num_people
+        )
+    return jax.device_put(jax.tree.map(lambda leaf: leaf[0], found))
+
+
+def tune_each(
+    tuning: Tuning,
+    method: Method,
+    cache: FeatureCache,
+    training: Int[Any, "splits images"],
+    people: int,
+) -> tuple[Method, History]:
+    """A stack of methods and histories, one for each row of `training`."""
+    check_people(method, people)
+    chosen, faces = chosen_leaves(method, tuning.leaves), cache.faces
+    training = _sample(tuning, method, faces, training)
+    sizes = Sizes(training.shape[1], min(people, training.shape[1]))
+    data = faces
+    if tuning.loss is None and tuning.keeps_features(method):
+        data = cache.rows(method, training[0], by_band=True)
+        if tuning.criterion is cross_entropy and not is_staged((method, faces, training)):
+            sizes = padded_sizes(method, data, sizes, padded_size("tuning", sizes.images))
+    training = padded(training, sizes.images)
+    classes = classes_of(labels_at(faces.labels, training), sizes.people)
+    # Dropping `leaves` lets a fresh lambda share the compiled program.
+    static = dataclasses.replace(tuning, leaves=weight_leaves)
+    program = Partial(_program(static), Rebuild(method, chosen), data)
+    found, faults = in_blocks(program, (training, classes), 1, cache.mesh)
+    tuned, history = checked(found, faults)
+    if not is_traced(history) and not np.asarray(history).any():
+        warnings.warn(f"The starting weights stay. {NOTHING_TO_HOLD_OUT}", stacklevel=4)
     return tuned, history
 
 
-def warn_if_flat(history: Array) -> None:
-    if not is_traced(history) and not np.asarray(history).any():
-        warnings.warn(f"The starting weights stay. {NOTHING_TO_HOLD_OUT}", stacklevel=3)
+@functools.lru_cache(maxsize=32)
+def _program(tuning: Tuning) -> Callable[..., Any]:
+    batched = jax.vmap(functools.partial(_tune, tuning), (None, None, 0))
+    return functools.partial(run_if_it_fits, jax.jit(batched))
 
 
-@functools.partial(jax.jit, static_argnames="plan")
-def _tune(method: Method, faces: Faces, plan: Plan) -> tuple[tuple[Method, History], Faults]:
-    classes = classes_of(faces.labels, faces.num_people)
-    tuned, history, faults = plan.run(method, faces, classes)
-    return (tuned, history), merged(pixel_faults(faces.images), classes.faults(), faults)
+def _tune(
+    tuning: Tuning, rebuild: Rebuild, data: Any, split: tuple[Array, Classes]
+) -> tuple[tuple[Method, History], Faults]:
+    """`data` is the rows of features if they can be reused, and otherwise the faces."""
+    images, classes = split
+    shared = None if isinstance(data, Faces) else hold_out(rebuild.start, data, images, classes)
+
+    def loss(parameters: Any) -> Array:
+        method = rebuild(parameters)
+        if shared is not None:
+            return shared.loss(method, tuning.criterion)
+        if tuning.loss is not None:
+            return tuning.loss(method, training)
+        rows = FeatureCache(training).features(method)
+        held_out = hold_out(method, rows, jnp.arange(len(images)), classes)
+        return held_out.loss(method, tuning.criterion)
+
+    training: Any = data[images] if shared is None else None
+    pull = tuning.pull / classes.num_rows
+    parameters, history = descend(loss, rebuild.initial(), pull, tuning.optimizer, tuning.steps)
+    finite = jnp.stack(
+        [jnp.isfinite(leaf).all() for leaf in jax.tree.leaves((parameters, history))]
+    )
+    return (rebuild(parameters), history), merged(classes.faults(), {DIVERGED: ~finite.all()})
+
+
+def _sample(tuning: Tuning, method: Method, faces: Faces, training: Any) -> Any:
+    """At most `max_images` of each training set: some images each of those who have the most."""
+    most = tuning.max_images
+    whole = method.is_personal or method.matcher is not None or tuning.loss is not None
+    if training.shape[1] <= most or whole or is_traced((faces.labels, training)):
+        return training
+
+    def sample(images: np.ndarray) -> np.ndarray:
+        images = images[images != ABSENT]
+        _, person, counts = np.unique(
+            labels_at(faces.labels, images), return_inverse=True, return_counts=True
+        )
+        each = max(most // max((counts > 1).sum(), 1), LEAST_IMAGES_EACH)
+        ranks = ranks_within(person, np.random.default_rng(0).random(len(images)))
+        order = np.lexsort((person, -counts[person].clip(max=each)))
+        return padded(np.sort(images[order][ranks[order] < each][:most]), most)
+
+    return np.stack([sample(images) for images in np.asarray(training)])

@@ -1,0 +1,244 @@
+"""The one engine that runs splits. What it measures on each is an argument.
+
+Its four stages are compiled apart: features, Gram matrices, fits and matching. The first two are
+kept for every run of an `Experiment`; the last two are vectorised over a block of splits.
+"""
+
+import abc
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh
+from jax.tree_util import Partial
+from jaxtyping import Array, Float, Int
+
+from jaxface.data.classes import ABSENT, Classes, classes_of, labels_at, padded
+from jaxface.data.faces import Faces, check_faces
+from jaxface.data.splits import Splits
+from jaxface.features.symmetry import copy_rows
+from jaxface.fusion.terms import GramRows, Rows
+from jaxface.matching.base import Codes, Matcher
+from jaxface.matching.combined import matcher_of
+from jaxface.pipeline.cache import FeatureCache
+from jaxface.pipeline.method import Method, checked_method
+from jaxface.pipeline.personal import check_people
+from jaxface.pipeline.projector import fit_projectors
+from jaxface.pipeline.sizes import Sizes, Widths, code_widths, padded_sizes
+from jaxface.runtime.blocks import each, in_blocks, padded_size
+from jaxface.runtime.checks import Faults, checked, is_staged, is_traced, require
+from jaxface.runtime.leaves import is_stacked
+from jaxface.runtime.memory import advising, run_if_it_fits
+from jaxface.tuning.parameters import feature_leaves
+from jaxface.tuning.tune import Tuning, tune_each
+
+Progress = Callable[[int, int], None]
+BLOCK_PROBES = 128
+BLOCK_SPLITS = {"cpu": 5, "accelerator": 50}  # a CPU gains nothing from more, and loses its cache
+BLOCK_VALUES = 2**18  # splits are vectorised if one's inner products are at most this many
+# Fits to this many images take far less time than compiling, unless there are very many. So the
+# training sizes of a study all share one program.
+CHEAP_IMAGES, MANY_SPLITS = 256, 100
+
+
+class ProbeBlock(eqx.Module):
+    """Some probes of one split, and that split's fitted matcher and gallery.
+
+    Attributes:
+        truth: Each probe's label, or -1 for padding.
+        labels: Each gallery row's label, or -1 for padding.
+        classes: The gallery's people, numbered in the order of their labels.
+    """
+
+    matcher: Matcher
+    probes: Codes
+    truth: Int[Array, " probes"]
+    gallery: Codes
+    labels: Int[Array, " gallery"]
+    classes: Classes
+
+    @property
+    def scores(self) -> Float[Array, "probes people"]:
+        """Each probe's score for each of `people`, with minus infinity for spare ones."""
+        return self.matcher.person_scores(self.probes, self.gallery, self.classes)
+
+    @property
+    def people(self) -> Int[Array, " people"]:
+        """The label of each column of `scores`, or -1 for a spare one."""
+        found = jax.ops.segment_max(self.labels, self.classes.index, len(self.classes))
+        return jnp.maximum(found, ABSENT)
+
+
+class Measure(eqx.Module):
+    """What to find out about each probe."""
+
+    def for_codes(self, widths: Widths) -> "Measure":
+        """This measure, ready for codes of these widths."""
+        return self
+
+    @abc.abstractmethod
+    def __call__(self, block: ProbeBlock) -> Any:
+        """A tree of arrays with a row for each probe."""
+
+
+class Outcome(NamedTuple):
+    """`results` is the measure's tree, with axes (splits, probes, ...)."""
+
+    results: Any
+    widths: Widths
+    tuned: Method | None = None
+    history: Any = None
+
+
+class Trial(NamedTuple):
+    """A split as padded rows and labels, with its own method if the methods differ."""
+
+    method: Method | None
+    training: Any
+    classes: Classes
+    gallery: Any
+    labels: Any
+    people: Classes
+    probes: Any
+    truth: Any
+
+
+class Experiment:
+    """Runs methods on splits of one data set, and keeps the features that they share."""
+
+    def __init__(self, faces: Faces, mesh: Mesh | None = None):
+        check_faces(faces)
+        self.faces, self.cache = faces, FeatureCache(faces, mesh)
+        self.progress: Progress | None = None  # told how many splits of a run are done
+
+    def checked(self, splits: Splits) -> Splits:
+        """The splits as `run` takes them, unless they do not suit these faces."""
+        require(isinstance(splits, Splits), "Expected Splits. Make them with jf.per_class_splits.")
+        return splits.checked_against(self.faces)
+
+    def run(
+        self, method: Method, splits: Splits, measure: Measure, tune: bool | Tuning = False
+    ) -> Outcome:
+        """Fit a method, or each of a stack of methods, to each of some `checked` splits."""
+        method = checked_method(method, stacked=not tune)
+        people = min(splits.num_people or self.faces.num_people, splits.train.shape[1])
+        check_people(method, people)
+        with advising(method.memory_remedy):
+            if not tune:
+                stacked = is_stacked(method)
+                shared = not stacked or _have_equal_features(method)
+                return self._run(method, splits, measure, people, stacked, shared)
+            tuning = Tuning() if tune is True else tune
+            tuned, history = tune_each(tuning, method, self.cache, splits.train, people)
+            shared = method if tuning.keeps_features(method) else False
+            outcome = self._run(tuned, splits, measure, people, True, shared)
+        return outcome._replace(tuned=tuned, history=history)
+
+    def _run(
+        self,
+        method: Method,
+        splits: Splits,
+        measure: Measure,
+        people: int,
+        stacked: bool,
+        shared: Any,
+    ) -> Outcome:
+        """`shared` says whether a stack's methods have the same features, or is one that has them."""
+        counts = {len(leaf) for leaf in jax.tree.leaves(method)} if stacked else {len(splits)}
+        require(counts == {len(splits)}, "Pass one method, or a stack with one for each split.")
+        if shared is False:
+
+            def alone(pair: tuple[Method, Splits]) -> Outcome:
+                one = jax.tree.map(lambda rows: rows[None], pair[1])
+                outcome = self._run(pair[0], one, measure, people, False, True)
+                return jax.tree.map(lambda leaf: leaf[0], outcome)
+
+            return each(alone, (method, splits))
+        first = shared if isinstance(shared, Method) else method[0] if stacked else method
+        rows = self.cache.rows(first, splits.train[0], by_band=stacked)
+        true = Sizes(splits.train.shape[1], people)
+        trials = self._trials(first, rows, splits, true)._replace(
+            method=method if stacked else None
+        )
+        size = 1
+        if (
+            isinstance(rows[0], GramRows)
+            and len(rows[0]) * trials.training.shape[1] <= BLOCK_VALUES
+        ):
+            size = BLOCK_SPLITS["cpu" if jax.default_backend() == "cpu" else "accelerator"]
+        program = Partial(_run_trials, true, measure, first, rows)
+        results, widths, faults = in_blocks(
+            program, trials, size if len(splits) > 1 else 1, self.cache.mesh, progress=self.progress
+        )
+        return Outcome(checked(results, faults), widths)
+
+    def _trials(self, method: Method, rows: Sequence[Rows], splits: Splits, true: Sizes) -> Trial:
+        sizes, width = true, splits.gallery.shape[1]
+        num_known = min(self.faces.num_people, width)
+        if not is_staged((method, self.faces, splits)):
+            least = min(CHEAP_IMAGES, self.cache.capacity) if len(splits) <= MANY_SPLITS else 0
+            sizes = padded_sizes(method, rows, true, padded_size("training", true.images, least))
+            width = sizes.images if width == true.images else padded_size("gallery", width)
+            num_known = padded_size("people", num_known)
+        training, gallery = padded(splits.train, sizes.images), padded(splits.gallery, width)
+        labels, copies, versions = (
+            self.faces.labels,
+            method.symmetry.copies,
+            method.symmetry.gallery_copies,
+        )
+        known = labels_at(labels, gallery).repeat(len(versions), -1)
+        return Trial(
+            None,
+            training,
+            classes_of(labels_at(labels, training), sizes.people),
+            copy_rows(gallery, versions, copies),
+            known,
+            classes_of(known, num_known),
+            copy_rows(splits.probe, (None,), copies),
+            labels_at(labels, splits.probe),
+        )
+
+
+def _have_equal_features(stack: Method) -> bool:
+    leaves = jax.tree.leaves(feature_leaves(stack))
+    return not is_traced(leaves) and all((own == own[0]).all() for own in map(np.asarray, leaves))
+
+
+def _run_trials(
+    true: Sizes, measure: Measure, method: Method, rows: Sequence[Rows], trials: Trial
+) -> tuple[Any, Widths, Faults]:
+    given = method if trials.method is None else trials.method
+    arguments = (given, rows, trials.training, trials.classes)
+    matcher, codes, found, faults = run_if_it_fits(
+        _fit, *arguments, stacked=trials.method is not None
+    )
+    widths = code_widths(method, rows, true, found)
+    gallery = (trials.gallery, trials.labels, trials.people)
+    program = Partial(_match, measure.for_codes(widths), matcher, codes, gallery)
+    results = in_blocks(program, (trials.probes.T, trials.truth.T), BLOCK_PROBES)
+    return jax.tree.map(lambda leaf: leaf.swapaxes(0, 1), results), widths, faults
+
+
+@functools.partial(jax.jit, static_argnames="stacked")
+def _fit(
+    method: Method, rows: Sequence[Rows], training: Array, classes: Classes, stacked: bool
+) -> Any:
+    def fit(method: Method, training: Array, classes: Classes) -> Any:
+        projectors, codes, faults = fit_projectors(method, rows, training, classes)
+        matcher = matcher_of([own.matcher for own in projectors], method.symmetry.combine)
+        return matcher, codes, Widths.found(method, projectors, codes), faults
+
+    return jax.vmap(fit, (0 if stacked else None, 0, 0))(method, training, classes)
+
+
+@jax.jit
+def _match(measure: Measure, matcher: Matcher, codes: Array, gallery: Any, probes: Any) -> Any:
+    def match(matcher: Matcher, codes: Codes, gallery: Any, probes: Any) -> Any:
+        (rows, truth), (known, labels, classes) = probes, gallery
+        return measure(ProbeBlock(matcher, codes[rows], truth, codes[known], labels, classes))
+
+    return jax.vmap(match, (0, 0, 0, 1), 1)(matcher, codes, gallery, probes)

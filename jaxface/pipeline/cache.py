@@ -1,0 +1,141 @@
+"""A data set's features and Gram matrices, kept for all the splits and methods that share them."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+from jaxtyping import Int
+
+from jaxface.data.classes import ABSENT
+from jaxface.data.faces import Faces
+from jaxface.features.extraction import FeatureRows
+from jaxface.fusion.terms import Rows, gram_rows, overlaps, part_widths, reduced_widths
+from jaxface.pipeline.method import Method
+from jaxface.runtime.blocks import padded_size
+from jaxface.runtime.checks import is_staged, is_traced
+from jaxface.runtime.memory import run_if_it_fits
+
+GRAM_VALUES = 2**28  # a gibibyte of float32
+KEPT_BYTES = 2**30  # of earlier methods' features
+ANCHOR_IMAGES = 16  # enough to tell roughly where the mean is
+# A large set's Gram matrix is mostly wasted if the training set is a small share of it.
+ALWAYS_WORTH_ROWS, WASTEFUL_RATIO = 4096, 8
+
+
+class FeatureCache:
+    """Computes each branch's rows when they are first needed.
+
+    Attributes:
+        capacity: The number of images that the rows are padded to.
+        exact: Whether to leave out the padding, as under a caller's `jit`.
+        sharded: Whether each device of the mesh keeps only its own share of the rows.
+    """
+
+    def __init__(
+        self, faces: Faces, mesh: Mesh | None = None, sharded: bool = False, exact: bool = False
+    ):
+        self.faces, self.mesh, self.sharded = faces, mesh, sharded and mesh is not None
+        self.exact = exact or is_staged(faces)
+        self.capacity = len(faces) if self.exact else padded_size("images", len(faces))
+        if mesh is not None and sharded:
+            self.capacity = math.ceil(self.capacity / mesh.size) * mesh.size
+        self._kept: dict[Any, Any] = {}
+
+    def features(self, method: Method) -> tuple[FeatureRows, ...]:
+        """Each branch's features, for every copy of every image."""
+
+        def extracted(extractor: Any) -> FeatureRows:
+            images = extractor.source(self.faces.pixels, self.faces.extras)
+            if self.sharded:
+                return extractor.sharded_rows(images, self.capacity, self.mesh)
+            rows = extractor.rows(images, self.capacity, self.mesh)
+            return rows if is_traced(rows) else jax.device_put(rows)
+
+        extractors = method.extractors(method.symmetry.copies)
+        return tuple(self._kept_or(own, lambda own=own: extracted(own)) for own in extractors)
+
+    def rows(
+        self, method: Method, training: Int[Any, " training"], by_band: bool
+    ) -> tuple[Rows, ...]:
+        """The rows as Gram matrices, unless those would be too large or wasted.
+
+        Args:
+            training: The training images of one split.
+            by_band: Whether the bands' weights will change.
+        """
+        features = self.features(method)
+        terms = method.sources if method.is_personal else method.terms
+        banded = [np.size(term.weights) > 1 for term in terms]
+        if not _suits_grams(method, features, len(training), [by_band and own for own in banded]):
+            return features
+        anchor = anchor_of(training) * len(method.symmetry.copies)
+        branches = zip(features, terms, overlaps(terms, features), banded, strict=True)
+        extractors, found = method.extractors(method.symmetry.copies), []
+        for extractor, (own, term, leading, has_bands) in zip(extractors, branches, strict=True):
+            weights = term.weights if has_bands and not by_band else None
+            static = {"leading": leading, "by_band": has_bands and by_band}
+            arguments = (gram_rows, own, anchor, weights)
+            key = (extractor, weights, static)
+            found.append(self._kept_or(key, lambda a=arguments, s=static: run_if_it_fits(*a, **s)))
+        return tuple(found)
+
+    def _kept_or(self, recipe: Any, make: Callable[[], Any]) -> Any:
+        leaves, structure = jax.tree.flatten(recipe)
+        if is_staged(leaves):
+            return make()
+        key = (structure, *(np.asarray(leaf).tobytes() for leaf in leaves))
+        if key not in self._kept:
+            while sum(leaf.nbytes for leaf in jax.tree.leaves([*self._kept.values()])) > KEPT_BYTES:
+                del self._kept[next(iter(self._kept))]
+            self._kept[key] = make()
+        return self._kept[key]
+
+
+def dimensions(method: Method, rows: Sequence[Rows]) -> list[int]:
+    """The length of the fused vectors, and then of the input of each PCA."""
+    terms = method.sources
+    inputs = [sum(own.band_sizes) for term, own in zip(terms, rows, strict=True) if term.components]
+    return [max(part_widths(terms, reduced_widths(terms, rows))), *inputs]
+
+
+def anchor_of(training: Int[Any, " training"]) -> Int[Any, " few"]:
+    """A few training images, evenly spaced."""
+    places = np.arange(ANCHOR_IMAGES) * len(training) // ANCHOR_IMAGES
+    if not is_traced(training):
+        training = np.asarray(training)
+        return np.where(training[places] == ABSENT, training[0], training[places])
+    return _first_of_a_batch(
+        jax.numpy.where(training[places] == ABSENT, training[0], training[places])
+    )
+
+
+@jax.custom_batching.custom_vmap
+def _first_of_a_batch(anchor: jax.Array) -> jax.Array:
+    """Under a caller's `vmap` over splits, the first split anchors all, so they share one Gram."""
+    return anchor
+
+
+_first_of_a_batch.def_vmap(lambda size, batched, anchor: (_first_of_a_batch(anchor[0]), False))
+
+
+def _suits_grams(
+    method: Method, features: Sequence[FeatureRows], num_training: int, by_band: Sequence[bool]
+) -> bool:
+    subspace, count = method.subspace, len(features[0])
+    if subspace is None:
+        return False
+    dimension = math.inf if method.kernel else dimensions(method, features)[0]
+    # In Gram form a remainder comes on other axes, which only lengths and angles cannot tell.
+    sees_axes = method.matcher is not None or method.metric not in ("l2", "cosine")
+    if subspace.has_remainder and (sees_axes or count > dimension):
+        return False
+    num_training *= len(method.symmetry.training_sets[0])
+    num_matrices = sum(
+        (len(own.band_sizes) if apart else 1) * (3 if own.values.dtype.kind == "c" else 1)
+        for own, apart in zip(features, by_band, strict=True)
+    )
+    wasted = count > max(ALWAYS_WORTH_ROWS, WASTEFUL_RATIO * num_training)
+    return num_training <= dimension and not wasted and num_matrices * count**2 <= GRAM_VALUES

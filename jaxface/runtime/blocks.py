@@ -1,0 +1,121 @@
+"""Running compiled programs on shapes that do not follow the user's data.
+
+Compiling takes far longer than most jobs, and JAX compiles again for every new shape. So plain
+calls work on blocks of a fixed size, and pad what cannot be cut into blocks. Under a caller's own
+`jit`, `vmap` or `grad`, the same programs run on exact shapes.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+
+from jaxface.runtime.checks import is_staged
+from jaxface.runtime.chunks import map_chunks
+from jaxface.runtime.devices import map_devices
+from jaxface.runtime.memory import require_memory
+
+T = TypeVar("T")
+HEADROOM = 1.1  # a new size leaves room for a tenth more
+MOST_WASTE = 1.4  # an earlier size is used again if it is at most this much too large
+SIZE_STEP = 16  # a whole number of the widest vector registers
+LARGE = 4096  # beyond this many rows, headroom costs more time than compiling again would
+ALIGNMENT = 64  # JAX takes a host array without copying it if it starts at a multiple of this
+_sizes_used: dict[str, set[int]] = {}
+
+
+@functools.cache
+def padded_size(kind: str, count: int, least: int = 0) -> int:
+    """A size for `count` rows of some kind, which is one used before if there is one that fits."""
+    used, needed = _sizes_used.setdefault(kind, set()), max(count, least)
+    wanted = max(count * HEADROOM if count < LARGE else count, least)
+    fresh = SIZE_STEP * math.ceil(wanted / SIZE_STEP)
+    size = min((own for own in used if needed <= own <= MOST_WASTE * needed), default=fresh)
+    used.add(size)
+    return size
+
+
+def host_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """An array to fill on the host, which a CPU device can then use in place."""
+    length = math.prod(shape) * np.dtype(dtype).itemsize
+    require_memory(length)
+    memory = np.zeros(length + ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % ALIGNMENT
+    return memory[start : start + length].view(dtype).reshape(shape)
+
+
+def gathered(blocks: Iterable[T], count: int, capacity: int | None = None) -> T:
+    """The first `count` rows of some trees of arrays, on the host, with zeros up to `capacity`."""
+    whole, start = None, 0
+
+    def write(block: T) -> None:
+        nonlocal whole, start
+        if whole is None:
+            whole = jax.tree.map(
+                lambda part: host_zeros((capacity or count, *part.shape[1:]), part.dtype), block
+            )
+        for target, part in zip(jax.tree.leaves(whole), jax.tree.leaves(block), strict=True):
+            target[start : min(start + len(part), count)] = np.asarray(part)[: count - start]
+        start += len(jax.tree.leaves(block)[0])
+
+    # Each block is copied while the next is being computed.
+    waiting = []
+    for block in blocks:
+        waiting.append(block)
+        if len(waiting) > 1:
+            write(waiting.pop(0))
+    write(waiting.pop())
+    return whole  # pyright: ignore[reportReturnType]
+
+
+def blocks_of(rows: T, size: int) -> Iterable[T]:
+    """Cut arrays on the host into blocks of one size. Repeats of the last row fill the last."""
+    rows, count = jax.tree.map(np.asarray, rows), len(jax.tree.leaves(rows)[0])
+    for start in range(0, count, size):
+        end = start + size
+        chosen = slice(start, end) if end <= count else np.arange(start, end).clip(max=count - 1)
+        yield jax.tree.map(lambda leaf, chosen=chosen: leaf[chosen], rows)
+
+
+def in_blocks(
+    program: Callable[[Any], T],
+    rows: Any,
+    size: int,
+    mesh: Mesh | None = None,
+    *,
+    capacity: int | None = None,
+    growth: int = 1,
+    progress: Callable[[int, int], None] | None = None,
+) -> T:
+    """Apply a `jax.tree_util.Partial` of a jitted function of a batch, `size` rows at a time.
+
+    Args:
+        capacity: In a plain call, pad the result with zeros to this many rows.
+        growth: How many rows of the result each row gives.
+    """
+    if is_staged((program, rows)):
+        return map_devices(lambda share: map_chunks(program, share, size, growth), rows, mesh)
+    count, size = len(jax.tree.leaves(rows)[0]), size * (mesh.size if mesh else 1)
+
+    def results() -> Iterable[T]:
+        for number, block in enumerate(blocks_of(rows, size), 1):
+            yield program(block) if mesh is None else _shared_out(program, block, mesh)
+            if progress:
+                progress(min(number * size, count), count)
+
+    return gathered(results(), growth * count, capacity)
+
+
+_shared_out = jax.jit(map_devices, static_argnums=2)
+
+
+def each(function: Callable[[Any], T], stacked: Any) -> T:
+    """`jax.lax.map`, but a plain call is a Python loop, whose stages stay compiled apart."""
+    if is_staged(stacked):
+        return jax.lax.map(function, stacked)
+    singles = (jax.tree.map(lambda leaf: leaf[0], block) for block in blocks_of(stacked, 1))
+    return jax.tree.map(lambda *parts: np.stack(parts), *map(function, singles))
