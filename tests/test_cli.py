@@ -1,6 +1,10 @@
 import csv
 import io
 import json
+import re
+import shutil
+import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +14,7 @@ import jaxface as jf
 from jaxface import cli
 from jaxface.cli.options import random_key
 from jaxface.evaluation import papers
+from jaxface.io.atomic import locked
 
 pytestmark = pytest.mark.once
 
@@ -87,6 +92,163 @@ def test_fit_enroll_identify_verify(run, folder, tmp_path):
         json.loads(run("verify", model, newcomer, "--name", name, "--json")) for name in ("2", "Cy")
     ]
     assert [rows[0]["accepted"] for rows in claims] == [True, False]
+
+
+@pytest.fixture
+def refusal(run, capsys):
+    def refusal(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            run(*arguments)
+        assert stop.value.code == 1
+        return capsys.readouterr().err
+
+    return refusal
+
+
+@pytest.fixture(scope="module")
+def fitted(folder, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "model.npz"
+    cli.run(["fit", str(folder), str(path), "--method", "nlda"])
+    return path
+
+
+@pytest.fixture
+def model(fitted, tmp_path):
+    return Path(shutil.copy(fitted, tmp_path))
+
+
+def people_in(path):
+    model = jf.load_model(path)
+    return set(map(str, model.names_of(model.people)))
+
+
+def test_numbered_strangers_are_not_merged_unasked(run, refusal, model, faces, tmp_path):
+    np.savez(others := tmp_path / "others.npz", images=faces.images[:2], labels=[7, 8])
+    assert re.search("such as 7.*--merge.*--prefix", refusal("enroll", model, others))
+    assert people_in(model) == set(NAMES)
+    run("enroll", model, others, "--prefix", "lab-")
+    assert people_in(model) == {*NAMES, "lab-7", "lab-8"}
+    run("enroll", model, others, "--merge")
+    assert people_in(model) == {*NAMES, "lab-7", "lab-8", "8"}
+
+
+def test_enroll_takes_several_files_under_one_name(run, refusal, model, folder):
+    files = folder / "Cy/11.png", folder / "Cy/12.png"
+    assert "--name" in refusal("enroll", model, folder / "Cy")
+    assert "--name" in refusal("enroll", model, *files)
+    before = (jf.load_model(model).gallery.labels >= 0).sum()
+    run("enroll", model, *files, "--name", "7")
+    assert people_in(model) == set(NAMES)
+    assert (jf.load_model(model).gallery.labels >= 0).sum() == before + 2
+
+
+def test_several_sets_keep_numbered_people_apart(run, faces, tmp_path):
+    for name in "ab":
+        np.savez(tmp_path / name, images=faces.images[:2], labels=["s1", name.upper()])
+    sets = (tmp_path / "a.npz", tmp_path / "b.npz", "--json")
+    assert list(json.loads(run("inspect", *sets))["first_file_of_each"]) == [
+        "a/s1",
+        "a/A",
+        "b/s1",
+        "b/B",
+    ]
+    assert json.loads(run("inspect", *sets, "--merge"))["people"] == 3
+
+
+def test_a_gallery_of_others_and_later_probes_are_framed_as_the_training(run, folder, tmp_path):
+    others = jf.synthetic_faces(2, 1, size=(30, 26), seed=5)
+    np.savez(tmp_path / "others", images=others.images, labels=["Flo", "Gus"])
+    paths = tmp_path / "model.npz", tmp_path / "others.npz"
+    run("fit", folder, paths[0], "--method", "nlda", "--crop", "18x16", "--gallery", paths[1])
+    assert people_in(paths[0]) == {"Flo", "Gus"}
+    found = json.loads(run("identify", *paths, "--closed-set", "--json"))
+    assert [row["person"] for row in found] == ["Flo", "Gus"]
+    assert all(abs(row["score_1"]) < 0.01 * abs(row["score_2"]) for row in found)
+    assert json.loads(run("inspect", paths[0], "--json"))["framing"] == {"crop": [18, 16]}
+
+
+def test_no_output_replaces_an_input(refusal, model, folder, tmp_path):
+    image = Path(shutil.copy(folder / "Cy/11.png", tmp_path))
+    (listing := tmp_path / "list.csv").write_text("11.png,Cy")
+    (tmp_path / "link").symlink_to(listing)
+    before = {path: path.read_bytes() for path in (model, image, listing)}
+    for arguments in [
+        ("identify", model, listing, "--scores", listing),
+        ("identify", model, listing, "--scores", tmp_path / "link"),
+        ("identify", model, listing, "--scores", model),
+        ("identify", model, listing, "--scores", image),
+        ("inspect", listing, "--sheet", image),
+        ("inspect", folder, "--sheet", folder / "Cy/11.png"),
+        ("fit", listing, listing, "--overwrite"),
+    ]:
+        assert "which is an input" in refusal(*arguments)
+    assert "is no model" in refusal("fit", folder, listing, "--overwrite")
+    assert before == {path: path.read_bytes() for path in before}
+
+
+def test_a_refit_waits_for_a_running_enrolment(run, model, folder):
+    arguments = ["fit", str(folder), str(model), "--method", "nlda", "--overwrite"]
+    refit = threading.Thread(target=cli.run, args=(arguments,))
+    with locked(model):
+        refit.start()
+        run("enroll", model, "--remove", "Ed")
+        refit.join(0.5)
+        assert "Ed" not in people_in(model)
+    refit.join()
+    assert people_in(model) == set(NAMES)
+
+
+def test_inspect_shows_what_was_understood(run, folder, model, tmp_path):
+    data = shutil.copytree(folder, tmp_path / "data")
+    shutil.copy(data / "Cy/11.png", data / "Cy/copy.png")
+    (data / "notes.txt").write_text("Not a face")
+    facts = json.loads(run("inspect", data, "--json", "--sheet", tmp_path / "sheet.png"))
+    assert facts.items() >= {"images": 35, "people": 6, "size": "20x18"}.items()
+    assert facts["images_a_person"] == {"least": 5, "median": 6, "most": 7}
+    assert (facts["duplicates"], facts["skipped"]) == (["Cy/copy.png"], ["notes.txt"])
+    first = Image.open(data / facts["first_file_of_each"]["7"]).resize((100, 112))
+    np.testing.assert_array_equal(Image.open(tmp_path / "sheet.png").crop((0, 0, 100, 112)), first)
+    assert "Cy: Cy/11.png" in " ".join(run("inspect", data).split())
+    assert "people" not in json.loads(run("inspect", data / "Cy", "--json"))
+    assert all(word in run("inspect", model) for word in (*NAMES, "NullSpaceLDA"))
+
+
+def test_results_say_what_they_mean(model, folder, tmp_path, capsys):
+    cli.run(["identify", str(model), str(folder), "--scores", str(tmp_path / "scores.csv")])
+    notes = capsys.readouterr().err
+    assert "higher score is more alike" in notes and "rank 1: 100.00%" in notes
+
+
+def test_a_model_without_thresholds_gets_advice_that_fits_the_command(
+    refusal, train, folder, tmp_path
+):
+    jf.save_model(path := tmp_path / "m.npz", jf.fit(jf.methods.nlda(), train, calibrate=False))
+    advice = refusal("verify", path, folder / "Cy/11.png", "--name", "2")
+    assert "--strangers" in advice and "--closed-set" not in advice
+    assert "--closed-set" in refusal("identify", path, folder / "Cy/11.png")
+
+
+@pytest.mark.parametrize("command", [[], ["fit"], ["evaluate"]])
+def test_help_lists_the_methods(run, command, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "400")
+    text = run(*command, "--help")
+    assert all(name.replace("_", "-") in text for name in jf.methods.PRESETS)
+
+
+def test_identify_in_a_process_of_its_own(run, python, model, folder, tmp_path):
+    """It prints any name, imports little, and mends a cut-off entry in its cache."""
+    run("enroll", model, image := folder / "Cy/11.png", "--name", "Łukasz")
+    command = ("-X", "importtime", "-m", "jaxface", "identify", model, image)
+    environment = {"XDG_CACHE_HOME": str(tmp_path), "PYTHONIOENCODING": "ascii"}
+    first = python(*command, **environment)
+    assert r"\u0141ukasz" in first.stdout
+    imported = set(re.findall(r"\| +(\w+)$", first.stderr, re.M))
+    assert "jax" in imported and not imported & {"rich", "natsort", "optax", "pooch", "matplotlib"}
+    entry = max(tmp_path.glob("jaxface/compiled/*-cache"), key=lambda path: path.stat().st_size)
+    entry.write_bytes(entry.read_bytes()[:50])
+    again = python(*command, **environment)
+    assert again.stdout == first.stdout and "Warning" not in again.stderr
+    assert entry.stat().st_size > 50
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,13 @@
 """The `jaxface` command. Each command's module, and JAX, is imported only when it runs."""
 
+import contextlib
 import gc
+import io
 import os
+import re
 import sys
 import warnings
+from pathlib import Path
 
 import cyclopts
 import platformdirs
@@ -13,6 +17,7 @@ from jaxface.runtime.terminal import note
 COMMANDS = {
     "evaluate": ("evaluate", "Measure methods' accuracy over random splits."),
     "reproduce": ("reproduce", "Redraw the papers' figures."),
+    "inspect": ("inspect", "Show what was understood of some data, or what a model holds."),
     "fit": ("models", "Fit a model and save it."),
     "enroll": ("models", "Add people to a saved model, or remove them, with no refit."),
     "identify": ("recognize", "Say whom each image shows, or that they are unknown."),
@@ -23,6 +28,8 @@ COMMANDS = {
 def main() -> None:
     """The entry point, with the settings that suit a short-lived process."""
     _keep_compiled_programs()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may not fit the output's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Importing and tracing make many objects and no garbage, and the last sweep is for nothing.
     gc.set_threshold(500_000)
     try:
@@ -33,10 +40,15 @@ def main() -> None:
 
 def run(arguments: list[str]) -> None:
     """Run a command. A user's error ends in one message and exit status 1."""
-    warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+    warnings.showwarning = _show_warning
+    about = "Subspace face recognition. A research tool, not access control."
+    if arguments in ([], ["--help"], ["-h"]):
+        from jaxface.cli.options import METHODS
+
+        about += f"\n\n{METHODS}"
     app = cyclopts.App(
         name="jaxface",
-        help="Subspace face recognition. A research tool, not access control.",
+        help=about,
         result_action="return_value",
         default_parameter=cyclopts.Parameter(negative=()),
     )
@@ -61,3 +73,14 @@ def _keep_compiled_programs() -> None:
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**29))
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    """JAX never replaces a cache entry that it cannot read, but it writes a missing one again."""
+    broken = re.match(r"Error reading persistent compilation cache entry for '(\w+)", str(message))
+    folder = Path(os.environ.get("JAX_COMPILATION_CACHE_DIR", ""))
+    if not (entries := list(folder.glob(f"{broken[1]}-*-cache")) if broken else []):
+        note(f"Warning: {message}")
+    for entry in entries:
+        with contextlib.suppress(OSError):
+            entry.unlink()

@@ -1,29 +1,24 @@
 """`jaxface fit` and `jaxface enroll`."""
 
+import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
-import filelock
-import numpy as np
-
-from jaxface.cli.options import Reading, Settings
-from jaxface.cli.results import data_line
-from jaxface.data.faces import Faces
-from jaxface.io.load import Collection
-from jaxface.io.models import load_model, save_model
-from jaxface.recognition import enroll as enrollment, fit as fitting
-from jaxface.recognition.calibrate import calibrate
+import jaxface as jf
+from jaxface.cli.options import Settings
+from jaxface.cli.reading import Reading, check_outputs, is_model, shared_numbers
+from jaxface.data.faces import Faces, join, kind_of
+from jaxface.io.atomic import locked
 from jaxface.recognition.model import Model
-from jaxface.runtime.checks import require
+from jaxface.runtime.checks import InputError, require
 from jaxface.runtime.terminal import note, progress_bar
-from jaxface.tuning import tune as tuning
 
 
 def fit(
-    data: str,
-    model: Path,
-    *,
+    *paths: str,
     method: str = "fused-nlda",
     tune: bool = False,
+    gallery: list[str] | None = None,
     strangers: str | None = None,
     overwrite: bool = False,
     settings: Settings = Settings(),
@@ -32,31 +27,43 @@ def fit(
     """Fit a model and save it.
 
     Args:
-        data: The training faces, which also become the gallery.
-        model: The file to write.
+        paths: One or more sets of training faces, and last the model file to write.
         method: A method's name.
         tune: Tune the method's weights on the training faces first.
+        gallery: The people to recognise, if they are not the training people; may be repeated.
         strangers: Faces of other people, to set the thresholds with.
         overwrite: Replace the file if it exists.
     """
-    require(overwrite or not model.exists(), f"{model} exists. Pass --overwrite, or another name.")
-    require(model.resolve().parent.is_dir(), f"There is no folder {model.parent}. Create it first.")
-    chosen, faces = settings.build([method])[method], reading.load(data).faces
+    require(paths[1:], "Name the data and then the file to write: jaxface fit DATA MODEL.")
+    model, chosen = Path(paths[-1]).expanduser(), settings.build([method])[method]
+    taken = f"{model} exists. Pass --overwrite, or end with another name for the model."
+    require(overwrite or not model.exists(), taken)
+    check_outputs([model], paths[:-1])
+    # With the model's name forgotten, the last data set would be taken for it.
+    if paths[2:] or model.suffix.lower() in (".mat", ".zip", ".csv") or zipfile.is_zipfile(model):
+        require(is_model(model) or not model.exists(), f"{model} is no model. End with a new name.")
+    faces = reading.load(*paths[:-1], outputs=[model]).faces
+    known, unknown = (
+        reading.load(*sources, like=faces, outputs=[model]).faces if sources else None
+        for sources in (gallery, strangers and [strangers])
+    )
     with progress_bar("Fitting"):
-        chosen = tuning.tune(chosen, faces)[0] if tune else chosen
-        fitted = fitting.fit(chosen, faces, calibrate=strangers is None)
-    if strangers is not None:
-        fitted = calibrate(fitted, _named(load_for(fitted, strangers, reading).faces))
-    save_model(model, fitted)
-    note(f"Fitted {method} to {data_line(faces)}. Saved {model}.")
+        chosen = jf.tune(chosen, faces)[0] if tune else chosen
+        fitted = jf.fit(chosen, faces, gallery=known, calibrate=unknown is None)
+        fitted = fitted if unknown is None else jf.calibrate(fitted, unknown)
+    with locked(model):
+        require(overwrite or not model.exists(), taken)
+        jf.save_model(model, fitted)
+    data = f"{len(faces)} {kind_of(faces.images.shape[1:])}, {faces.num_people} people"
+    note(f"Fitted {method} to {data}. Saved {model}, which holds {len(fitted.people)} people.")
 
 
 def enroll(
     model: Path,
-    data: str | None = None,
     /,
-    *,
+    *data: str,
     name: str | None = None,
+    prefix: str = "",
     remove: list[str] | None = None,
     reading: Reading = Reading(),
 ) -> None:
@@ -64,8 +71,9 @@ def enroll(
 
     Args:
         model: The model file, which is changed in place.
-        data: The faces to add; with --name, it may be one image.
+        data: The faces to add; with --name, they may be image files.
         name: The person that all of the images show.
+        prefix: Text to put before the new names, to keep numbered people apart.
         remove: A person to remove first; may be repeated.
     """
     require(data or remove, "There is nothing to do. Pass faces to add, or --remove NAME.")
@@ -73,25 +81,32 @@ def enroll(
         name is None or (data and name.strip()), "--name needs a name, and images to go with it."
     )
     require(model.is_file(), f"There is no model at {model}. Make one with jaxface fit.")
-    # Two enrolments at once would otherwise each save a model without the other's people.
-    with filelock.FileLock(f"{model.resolve()}.lock"):
-        changed = load_model(model)
+    # Another writer could otherwise save a model between this reading and this writing.
+    with locked(model):
+        changed = jf.load_model(model)
         if remove:
-            changed = enrollment.remove(changed, remove)
+            changed = jf.remove(changed, remove)
         if data:
-            faces = load_for(changed, data, reading, labelled=name is None).faces
-            faces = _named(faces) if name is None else Faces(faces.images, [name] * len(faces))
-            changed = enrollment.enroll(changed, faces)
-        save_model(model, changed)
+            faces = _newcomers(changed, data, name, reading)
+            faces = join(faces, prefixes=[prefix]) if prefix else faces
+            shared = shared_numbers(faces, changed.names_of(changed.people))
+            require(
+                not shared or reading.merge or name is not None,
+                f"{len(shared)} of these people have numbers that the model already uses, such as "
+                f"{', '.join(shared[:3])}. Pass --merge if they are the same people, or keep them "
+                "apart with --prefix TEXT.",
+            )
+            changed = jf.enroll(changed, faces, merge=True)
+        jf.save_model(model, changed)
     note(f"{model} now holds {len(changed.people)} people.")
 
 
-def load_for(model: Model, source: str, reading: Reading, *, labelled: bool = True) -> Collection:
-    """Read images at the model's size."""
-    shape = model.image_shape
-    return reading.load(source, size=(shape[0], shape[1]) if shape[1:] else None, labelled=labelled)
-
-
-def _named(faces: Faces) -> Faces:
-    """On the command line, a folder called 7 is a person's name, and not the model's label 7."""
-    return Faces(faces.images, [str(faces.name_of(label)) for label in np.asarray(faces.labels)])
+def _newcomers(model: Model, sources: Sequence[str], name: str | None, reading: Reading) -> Faces:
+    if name is not None:
+        faces = reading.load(*sources, like=model, labelled=False).faces
+        return Faces(faces.images, [name] * len(faces), pixel_range=faces.pixel_range)
+    try:
+        return reading.load(*sources, like=model).faces
+    except InputError as error:
+        reading.load(*sources, like=model, labelled=False)  # raises unless only names are lacking
+        raise InputError(f"{error} If the images all show one person, pass --name NAME.") from None

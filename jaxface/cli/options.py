@@ -1,64 +1,22 @@
-"""The options that several commands share."""
+"""The options that choose and set a method."""
 
 import dataclasses
-import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import jax
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from jaxface import methods
+from jaxface.cli.reading import Reading as Reading, parse_size as parse_size
 from jaxface.features.gabor import Gabor
-from jaxface.io.load import Collection, load_collection
 from jaxface.pipeline.method import Method
-from jaxface.runtime.checks import InputError, require
-from jaxface.runtime.terminal import note, progress_bar
+from jaxface.runtime.checks import require
 
-Size = tuple[int, int]
 Step = Literal["equalize", "tan-triggs", "oval-mask"]
+METHODS = f"The methods are {', '.join(methods.PRESETS)}."
 
 
-@Parameter(name="*", group="Reading data")
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Reading:
-    size: str | None = None
-    """Resize every image to HxW, such as 112x92."""
-    crop: str | None = None
-    """Keep only the central HxW of every image, before --size."""
-    detect: Annotated[bool | None, Parameter(negative="--no-detect")] = None
-    """Find and align the face in each photograph. A model remembers this."""
-    detector: str | None = None
-    """Detect with this copy of YuNet's .onnx file, in place of a download."""
-    pixel_range: float | None = None
-    """The value of white, such as 4095, where the pixels leave it in doubt."""
-    pattern: str | None = None
-    """A regular expression whose first group finds the person in a file's name."""
-    variable: str | None = None
-    """The name of the images in a .mat or .npz file."""
-    label_variable: str | None = None
-    """The name of their labels."""
-    axis: int | None = None
-    """The axis of that array which counts the images: 0 or -1."""
-    shape: str | None = None
-    """The HxW of images that are stored as vectors."""
-    order: Literal["columns", "rows"] | None = None
-    """How those vectors run."""
-
-    def load(self, source: str, *, size: Size | None = None, labelled: bool = True) -> Collection:
-        """`size` applies unless the user gave one."""
-        sizes = {"size": parse_size(self.size) or size, "shape": parse_size(self.shape)}
-        options: dict[str, Any] = vars(self) | sizes | {"crop": parse_size(self.crop)}
-        options["detect"] = options.pop("detector") or self.detect
-        with progress_bar(f"Reading {source}") as progress:
-            found = load_collection(source, **options, labelled=labelled, progress=progress)
-        if found.credit:
-            note(found.credit)
-        if found.skipped:
-            note(f"Skipped {len(found.skipped)} file(s), such as {found.skipped[0]}: not faces.")
-        return found
-
-
-@Parameter(name="*", group="Method settings")
+@Parameter(name="*", group=Group("Method settings", help=METHODS))
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings:
     features: int | None = None
@@ -99,14 +57,6 @@ def _applies(setting: str, name: str) -> bool:
         "fusion": method.fusion is not None,
         "transform": method.symmetry.use is not None,
     }.get(setting, True)
-
-
-def parse_size(text: str | None) -> Size | None:
-    if text is None:
-        return None
-    if not (match := re.fullmatch(r"(\d{1,6})\s*[xX×]\s*(\d{1,6})", text.strip())):
-        raise InputError(f"Cannot read the size {text!r}. Write height x width, such as 112x92.")
-    return int(match[1]), int(match[2])
 
 
 def random_key(seed: int) -> jax.Array:

@@ -1,8 +1,8 @@
 """`jaxface identify` and `jaxface verify`."""
 
-import dataclasses
 import json
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,16 +10,15 @@ import jax
 import numpy as np
 from cyclopts import Parameter
 
-from jaxface.cli.models import load_for
-from jaxface.cli.options import Reading
-from jaxface.io.load import Collection
-from jaxface.io.models import load_model
-from jaxface.io.scores import save_scores, write_csv
-from jaxface.preprocess import unit_range
-from jaxface.recognition import verbs as recognition
+import jaxface as jf
+from jaxface.cli.reading import QUICK_FILES, Reading, check_outputs
+from jaxface.data.faces import Faces
+from jaxface.io.scores import check_score_file, save_scores, write_csv
+from jaxface.recognition.model import Model
 from jaxface.runtime.checks import require
-from jaxface.runtime.terminal import progress_bar, table
+from jaxface.runtime.terminal import note, progress_bar, table
 
+NO_THRESHOLDS = "The model has no thresholds. Fit it again to more people, or with --strangers DATA"
 Json = Annotated[bool, Parameter(name="--json")]
 Csv = Annotated[bool, Parameter(name="--csv")]
 
@@ -45,33 +44,32 @@ def identify(
         top: How many candidates to list.
         far: The share of strangers that may be accepted.
         closed_set: Always name the best candidate.
-        scores: Also write every image's score for every person to this file. The images must be
-            laid out by person.
+        scores: Also write every image's score for every person to this file, and note the
+            metrics. The images must be laid out by person.
         score_format: The format of that file.
         as_json: Print JSON.
         as_csv: Print CSV.
     """
-    fitted = load_model(model)
-    require(scores is None or scores.resolve() != model.resolve(), "--scores names the model.")
-    probes = _load(fitted, images, reading, labelled=scores is not None)
-    pixels, files = _joined(probes)
+    check_outputs([scores], [model])
+    check_score_file(scores or "", score_format)
+    fitted = jf.load_model(model)
+    require(closed_set or fitted.thresholds is not None, f"{NO_THRESHOLDS}, or pass --closed-set.")
+    probes = reading.load(*images, like=fitted, labelled=scores is not None, outputs=[scores])
+    faces, files = probes.faces, list(probes.files)
     top, rate = min(top, len(fitted.people)), None if closed_set else far
-    with progress_bar("Identifying"):
-        found = jax.device_get(
-            recognition.identify(fitted, pixels, top_k=top, false_accept_rate=rate)
-        )
+    with _waiting("Identifying", faces):
+        found = jax.device_get(jf.identify(fitted, faces, top_k=top, false_accept_rate=rate))
     columns = {"file": files, "person": fitted.names_of(found.labels)}
     columns["threshold"] = [None] * len(files) if closed_set else found.threshold.tolist()
     for rank in range(top):
         columns[f"candidate_{rank + 1}"] = fitted.names_of(found.candidates[:, rank])
         columns[f"score_{rank + 1}"] = found.scores[:, rank].tolist()
     if scores is not None:
-        truth = [
-            own.faces.name_of(label) for own in probes for label in np.asarray(own.faces.labels)
-        ]
-        everyone, people = recognition.score(fitted, pixels), fitted.names_of(fitted.people)
-        save_scores(scores, everyone, people, truth, files, format=score_format)
+        _save_and_assess(scores, score_format, fitted, faces, files, far)
     _print(columns, as_json, as_csv)
+    if not (as_json or as_csv):
+        rule = f"A name needs the threshold, which about {100 * far:g}% of strangers reach."
+        note(f"A higher score is more alike. {'Strangers are named too.' if closed_set else rule}")
 
 
 def verify(
@@ -94,41 +92,46 @@ def verify(
         as_json: Print JSON.
         as_csv: Print CSV.
     """
-    fitted = load_model(model)
-    pixels, files = _joined(_load(fitted, images, reading, labelled=False))
-    with progress_bar("Verifying"):
-        found = recognition.verify(fitted, pixels, name, false_accept_rate=far)
-    columns = {"file": files, "claim": [name] * len(files), "accepted": found.accepted.tolist()}
-    _print(
-        columns | {"score": found.scores.tolist(), "threshold": found.threshold.tolist()},
-        as_json,
-        as_csv,
-    )
+    fitted = jf.load_model(model)
+    require(fitted.thresholds is not None, f"{NO_THRESHOLDS}.")
+    probes = reading.load(*images, like=fitted, labelled=False)
+    with _waiting("Verifying", probes.faces):
+        found = jf.verify(fitted, probes.faces, name, false_accept_rate=far)
+    columns = {"file": list(probes.files), "claim": [name] * len(probes.files)}
+    numbers = {"accepted": found.accepted, "score": found.scores, "threshold": found.threshold}
+    _print(columns | {key: own.tolist() for key, own in numbers.items()}, as_json, as_csv)
+    if not (as_json or as_csv):
+        rule = f"A claim needs the threshold, which about {100 * far:g}% of false claims reach."
+        note(f"A higher score is more alike. {rule}")
 
 
-def _load(
-    model: Any, sources: tuple[str, ...], reading: Reading, labelled: bool
-) -> list[Collection]:
-    require(sources, "There are no images. Name some files or a folder after the model.")
-    found = [load_for(model, source, reading, labelled=labelled) for source in sources]
-    if len(sources) == 1:
-        return found
-    return [
-        dataclasses.replace(own, files=tuple(_path(source, file) for file in own.files))
-        for source, own in zip(sources, found, strict=True)
-    ]
+def _waiting(title: str, faces: Faces) -> AbstractContextManager:
+    return progress_bar(title) if len(faces) > QUICK_FILES else nullcontext()
 
 
-def _path(source: str, file: str) -> str:
-    return source if Path(source).name == file else str(Path(source, file))
-
-
-def _joined(probes: list[Collection]) -> tuple[np.ndarray, list[str]]:
-    parts = [np.asarray(own.faces.images) for own in probes]
-    if len({part.dtype for part in parts}) > 1:
-        parts = [np.asarray(unit_range(part)) for part in parts]
-    require(len({part.shape[1:] for part in parts}) == 1, "Pass all images or all feature vectors.")
-    return np.concatenate(parts), [file for own in probes for file in own.files]
+def _save_and_assess(
+    path: Path,
+    kind: Literal["csv", "bob"],
+    model: Model,
+    faces: Faces,
+    files: list[str],
+    far: float,
+) -> None:
+    result, people = jf.assess(model, faces), model.names_of(model.people)
+    save_scores(path, result.scores, people, faces.image_names(), files, format=kind)
+    known = np.isin(result.labels, result.people)
+    note(f"{known.sum()} of the {len(known)} images show people in the gallery.")
+    if known.any() and len(people) > 1:
+        rates = {
+            "rank 1": result.accuracy,
+            "equal error rate": result.equal_error_rate,
+            f"true accepts at {100 * far:g}% false": result.true_accept_rate(far),
+        }
+        if not known.all():
+            rates[f"named at {100 * far:g}% of strangers"] = result.open_set_identification_rate(
+                far
+            )
+        note("; ".join(f"{title}: {float(rate):.2%}" for title, rate in rates.items()))
 
 
 def _print(columns: dict[str, list[Any]], as_json: bool, as_csv: bool) -> None:

@@ -78,8 +78,18 @@ def gather(
     if detector and (crowded := detector.crowded):
         logger.warning("Took the largest, most central of several faces in %s.", _some(crowded))
     rows = sorted(found)
-    images, _ = _one_range([found.pop(row) for row in rows], options)
-    faces = Faces(images, np.zeros(len(rows), int) if labels is None else np.asarray(labels)[rows])
+    images, white = _one_range([found.pop(row) for row in rows], options)
+    steps = {
+        "detect": bool(detector),
+        "crop": options.crop,
+        "white": white not in (1, 255) and white,
+    }
+    faces = Faces(
+        images,
+        np.zeros(len(rows), int) if labels is None else np.asarray(labels)[rows],
+        pixel_range=WHITE_8 if images.dtype == np.uint8 else 1.0,
+        framing=tuple(step for step in steps.items() if step[1]),
+    )
     return Collection(faces, tuple(names[row] for row in rows), faceless=faceless)
 
 

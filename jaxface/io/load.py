@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxface.data.faces import Faces
 from jaxface.data.framing import Size
+from jaxface.data.pixel_range import PixelRange, range_of
 from jaxface.io.arrays import read_arrays
 from jaxface.io.download import DATASETS, fetch
 from jaxface.io.files import TAR_SUFFIXES, file_entry, read_files
@@ -47,7 +48,7 @@ def load_faces(
         size: Resize every image to `(height, width)`, last of all.
         crop: Keep only the central `(height, width)` of every image.
         detect: First find and align the face in each photograph: `True`, or YuNet's file.
-        like: A model, whose detection, crop, size and pixel range apply unless stated here.
+        like: A model or faces, whose detection, crop, size and pixel range are the defaults.
         pixel_range: The value of white, such as 4095, where the pixels leave it in doubt.
         pattern: For folders and archives, a regular expression whose first group is the person.
             Files that it does not match are skipped.
@@ -62,7 +63,8 @@ def load_faces(
     (30, 8, 8)
     """
     arguments = dict(locals())
-    with progress_bar("Finding faces") if detect or like else nullcontext() as progress:
+    is_slow = detect or "detect" in dict(getattr(like, "framing", ()))
+    with progress_bar("Finding faces") if is_slow else nullcontext() as progress:
         collection = load_collection(**arguments, progress=progress)
     if collection.credit:
         logger.warning("%s", collection.credit)  # the lowest level that Python shows unasked
@@ -82,19 +84,26 @@ def load_collection(source: Any, *, like: Any = None, **options: Any) -> Collect
         pictures = (file_entry(file, str(file)).picture() for file in source)
         return gather(list(map(str, source)), None, enumerate(pictures), chosen)
     require(isinstance(source, str | os.PathLike) and source, f"Pass the path of {SOURCES}.")
-    if os.path.exists(path := Path(os.path.expanduser(source))):
+    if os.path.exists(path := Path(os.path.expanduser(str(source)))):
         return _read(path, chosen)
     name, names = str(source).lower(), ", ".join(DATASETS)
     require(name in DATASETS, f"There is nothing at {path}. Pass {SOURCES}, or one of: {names}.")
     return replace(_read(fetch(DATASETS[name]), chosen), credit=DATASETS[name].credit)
 
 
-def _options(model: Any, given: dict[str, Any]) -> Options:
+def _options(like: Any, given: dict[str, Any]) -> Options:
     options = {key: value for key, value in given.items() if value is not None}
-    if model is not None:
-        require(hasattr(model, "image_shape"), "like= takes a model. Make one with jf.fit.")
-        if len(model.image_shape) == 2:
-            options = {"size": model.image_shape} | options
+    require(like is None or hasattr(like, "framing"), "like= takes a model or Faces. Pass one.")
+    is_faces = isinstance(like, Faces)
+    if (
+        like is not None
+        and len(size := like.images.shape[1:] if is_faces else like.image_shape) > 1
+    ):
+        steps = dict(like.framing)
+        known = range_of(like.images, like.pixel_range) if is_faces else like.pixel_range
+        if "white" in steps:  # The loader had already scaled the training pixels.
+            known = PixelRange(steps.pop("white"), known.peak)
+        options = steps | {"size": size, "training": known} | options
     for name in {"size", "crop", "shape"} & set(options):
         sides = np.asarray(options[name])
         whole = sides.shape == (2,) and sides.dtype.kind in "iu" and sides.min() > 0

@@ -20,7 +20,7 @@ def read_npz(path: str | os.PathLike[str], *, max_bytes: int) -> dict[str, np.nd
         for member in members:
             stream, name = archive.open(member), member.filename.removesuffix(".npy")
             require(
-                b"'descr': '|O'" not in stream.peek(128)[:128],
+                b"'descr': '|O'" not in archive.open(member).read(128),
                 f"{path} holds Python objects in {name}, and reading those can run code. Save "
                 "numbers or strings instead, as with labels.astype(str).",
             )

@@ -1,7 +1,6 @@
 """Whose face a file shows, by its path. Where folders and file names disagree, the user decides."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 
 from jaxface.runtime.checks import InputError, require
@@ -83,8 +82,7 @@ def as_labels(people: Sequence[str]) -> list[int] | list[str]:
     """Integers if every name is just how one is written, so that 007 stays as it is."""
     if all(WHOLE_NUMBER.fullmatch(person) for person in set(people)):
         return [int(person.removesuffix(".0")) for person in people]
-    # macOS spells accents in file names as separate characters.
-    return [unicodedata.normalize("NFC", person) for person in people]
+    return list(people)
 
 
 def _matches(rule: re.Pattern[str], stems: Sequence[str]) -> list[str]:

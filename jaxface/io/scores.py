@@ -19,6 +19,12 @@ def write_csv(stream: IO[str], header: Sequence[str], rows: Iterable[Sequence[An
     writer.writerows(map(csv_cell, row) for row in rows)
 
 
+def check_score_file(path: PathLike, format: str) -> None:
+    require(format in ("csv", "bob"), 'format must be "csv" or "bob".')
+    misread = format == "bob" and str(path).lower().endswith(".csv")
+    require(not misread, f"bob would take {path} for its own kind of CSV. End the name in .txt.")
+
+
 def save_scores(
     path: PathLike,
     scores: Float[ArrayLike, "probes people"],
@@ -39,11 +45,7 @@ def save_scores(
     """
     table = np.asarray(scores)
     probe_names = range(len(table)) if probe_names is None else probe_names
-    require(format in ("csv", "bob"), 'format must be "csv" or "bob".')
-    require(
-        format == "csv" or not str(path).lower().endswith(".csv"),
-        f"bob would take {path} for its own kind of CSV file. End the name in .txt.",
-    )
+    check_score_file(path, format)
     require(
         table.shape == (len(probe_people), len(people)) and len(probe_names) == len(table),
         f"Scores of shape {table.shape} do not match the names. Name every row and column.",
