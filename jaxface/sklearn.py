@@ -5,7 +5,12 @@ from typing import Any, Self
 import jax
 import numpy as np
 from jaxtyping import Float, Shaped
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -16,7 +21,15 @@ from jaxface.recognition.fit import fit
 from jaxface.recognition.model import Model
 from jaxface.recognition.verbs import embed, predict, score
 from jaxface.runtime.checks import require
-from jaxface.tuning import tune as tuning
+from jaxface.tuning.tune import tune
+
+
+def _one_size(X: Any) -> Any:
+    require(
+        not isinstance(X, list | tuple) or len({np.shape(image) for image in X}) <= 1,
+        "The images differ in shape. Bring them to one size with jf.preprocess.resize.",
+    )
+    return X
 
 
 class _FaceEstimator(BaseEstimator):
@@ -46,7 +59,7 @@ class _FaceEstimator(BaseEstimator):
         )
 
     def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y, allow_nd=True)  # pyright: ignore
+        X, y = validate_data(self, _one_size(X), y, allow_nd=True)  # pyright: ignore
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         require(len(self.classes_) > 1, "There is only one class. Add images of another person.")
@@ -61,15 +74,22 @@ class _FaceEstimator(BaseEstimator):
             method = methods.by_name(method, **(self.settings or {}))
         else:
             require(not self.settings, "settings go with a preset's name, not with a Method.")
-        method = tuning.tune(method, faces)[0] if self.tune else method
+        method = tune(method, faces)[0] if self.tune else method
         return fit(method, faces, calibrate=False)
 
     def _folded(self, X: np.ndarray) -> np.ndarray:
-        return X if self.image_shape is None else X.reshape(len(X), *self.image_shape)
+        if self.image_shape is None:
+            return X
+        require(
+            np.prod(self.image_shape) == X[0].size,
+            f"image_shape is {self.image_shape}, but each row has {X[0].size} values. Pass the "
+            "(height, width) that the rows were flattened from.",
+        )
+        return X.reshape(len(X), *self.image_shape)
 
     def _apply(self, verb: Any, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        checked: Any = validate_data(self, X, allow_nd=True, reset=False)
+        checked: Any = validate_data(self, _one_size(X), allow_nd=True, reset=False)
         with jax.enable_x64(self.float64_):
             return np.array(verb(self.model_, self._folded(checked)))
 
@@ -91,8 +111,13 @@ class FaceClassifier(ClassifierMixin, _FaceEstimator):
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
 
-class FaceTransformer(TransformerMixin, _FaceEstimator):
+class FaceTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _FaceEstimator):
     """Gives the codes. A complex feature becomes two columns, which keeps distances as they are."""
+
+    @property
+    def _n_features_out(self) -> int:
+        codes = self.model_.gallery.codes
+        return codes.shape[1] * (2 if np.iscomplexobj(codes) else 1)
 
     def transform(self, X: Any) -> Float[np.ndarray, "images features"]:
         codes = np.ascontiguousarray(self._apply(embed, X))

@@ -15,6 +15,8 @@ settings.register_profile("quick", max_examples=15, deadline=None, derandomize=T
 settings.load_profile("quick")
 os.environ["MPLBACKEND"] = "agg"
 
+# A fault in a traced value is raised by a callback, which JAX wraps in one of two ways.
+REFUSAL = (ValueError, jax.errors.JaxRuntimeError)
 COUNTS = [5, 6, 5, 7, 6, 5]
 
 

@@ -3,9 +3,11 @@
 import jax
 import numpy as np
 import pytest
+from conftest import REFUSAL
 
 import jaxface as jf
 from jaxface import methods
+from jaxface.runtime import memory
 
 both_ways = pytest.mark.parametrize("wrap", [lambda f: f, jax.jit], ids=["plain", "jit"])
 
@@ -64,14 +66,14 @@ def test_more_images_than_features_suits_ridge_lda():
 )
 def test_unusable_training_data_is_an_error(spoil, message, wrap, train):
     images, labels = spoil(np.asarray(train.images, np.float32) / 255, np.asarray(train.labels))
-    with pytest.raises(Exception, match=message):
+    with pytest.raises(REFUSAL, match=message):
         jax.block_until_ready(wrap(fit)(methods.nlda(), images, labels))
 
 
 @both_ways
 def test_unusable_probes_are_an_error(wrap, train):
     model = jf.fit(methods.nlda(), train, calibrate=False)
-    with pytest.raises(Exception, match="NaN"):
+    with pytest.raises(REFUSAL, match="NaN"):
         jax.block_until_ready(wrap(jf.predict)(model, np.full((2, 20, 18), np.nan)))
     with pytest.raises(jf.InputError, match=r"\(20, 18\).*\(2, 18, 20\).*resize"):
         wrap(jf.predict)(model, np.zeros((2, 18, 20)))
@@ -96,11 +98,32 @@ def test_mistakes_name_their_remedy(call, message, train):
         call(train)
 
 
-def test_a_job_that_cannot_fit_is_refused(monkeypatch):
-    monkeypatch.setenv("JAXFACE_MEMORY_GIB", "0.5")
-    faces = jf.Faces(np.zeros((1200, 100, 100), np.uint8), np.arange(1200) // 2)
-    with pytest.raises(jf.InputError, match=r"needs about \d+\.\d GiB.*0\.5 GiB.*--size"):
-        jf.fit(methods.gabor_pca(stride=1), faces, calibrate=False)
+@pytest.mark.parametrize(
+    ("name", "settings", "side", "remedy"),
+    [("glu-lda", {"stride": 1}, 100, "--stride"), ("fused-nlda", {}, 12, "--method ridge-lda")],
+)
+def test_a_job_that_cannot_fit_is_refused(name, settings, side, remedy, monkeypatch):
+    monkeypatch.setenv("JAXFACE_MEMORY_GIB", "0.1")
+    count = 96_000 // side
+    faces = jf.Faces(np.zeros((count, side, side), np.uint8), np.arange(count) // 2)
+    with pytest.raises(jf.InputError, match=rf"needs about \d+\.\d GiB.*0\.1 GiB.*{remedy}"):
+        jf.fit(methods.by_name(name, **settings), faces, calibrate=False)
+
+
+@pytest.mark.parametrize(
+    ("line", "file"),
+    [
+        ("0::/slurm/job/step", "slurm/job/memory.max"),
+        ("4:memory:/job", "memory/job/memory.limit_in_bytes"),
+    ],
+)
+def test_a_control_groups_limit_is_honoured(line, file, tmp_path, monkeypatch):
+    (tmp_path / "own").write_text(f"3:cpu,cpuacct:/other\n{line}\n")
+    (tmp_path / file).parent.mkdir(parents=True)
+    (tmp_path / file).write_text("1000\n")
+    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
+    monkeypatch.setattr(memory, "OWN_CGROUPS", tmp_path / "own")
+    assert memory.available_bytes() < 1000
 
 
 def test_two_overlapping_people_are_not_matched_by_sign_alone():

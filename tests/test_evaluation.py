@@ -4,6 +4,7 @@ import chex
 import jax
 import numpy as np
 import pytest
+from conftest import REFUSAL
 from hypothesis import given, strategies as st
 
 import jaxface as jf
@@ -68,7 +69,7 @@ def test_too_few_images_name_the_remedy(faces):
         jf.per_class_splits(KEY, faces, 6)
     with pytest.raises(jf.InputError, match="no probes"):
         jf.per_class_splits(KEY, faces, 7, allow_fewer=True)
-    with pytest.raises(Exception, match="Too few images"):
+    with pytest.raises(REFUSAL, match="Too few images"):
         jax.block_until_ready(jax.jit(lambda faces: jf.per_class_splits(KEY, faces, 6))(faces))
     assert jf.per_class_splits(KEY, faces, 6, allow_fewer=True).probe.shape == (10, 1)
 

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from conftest import REFUSAL
 from jax.flatten_util import ravel_pytree
 
 import jaxface as jf
@@ -109,3 +110,57 @@ def test_float32_gradients_survive_duplicates_and_blanks(name, train, probes):
         np.testing.assert_allclose(
             gradients[0].weighting.beta, (ends[0] - ends[1]) / (2 * step), rtol=0.02
         )
+
+
+def gap_along(solver, x, labels, direction):
+    probes = np.random.default_rng(0).normal(size=(2, x.shape[1]))
+
+    def gap(t):
+        codes = jf.fit_projection(solver, x + t * direction, labels)(probes)
+        return jf.pairwise_distances(codes[:1], codes[1:])[0, 0]
+
+    return gap
+
+
+def assert_second_derivatives_match(function, step=1e-5):
+    slope = jax.jit(jax.grad(function))
+    expected = (slope(step) - slope(-step)) / (2 * step)
+    assert abs(expected) > 1e-4
+    found = jax.jit(lambda t: (jax.hessian(function)(t), jax.grad(jax.grad(function))(t)))(0.0)
+    np.testing.assert_allclose(found, [expected] * 2, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", SOLVERS)
+def test_second_derivatives_are_right(name, float64):
+    x, direction = np.random.default_rng(1).normal(size=(2, 8, 12, 2)) @ [1, 1j]
+    assert_second_derivatives_match(gap_along(SOLVERS[name], x, np.arange(8) // 2, direction))
+
+
+@pytest.mark.parametrize("solver", [jf.NullSpaceLDA(), jf.PCA()], ids=["null space", "pca"])
+def test_second_derivatives_at_repeated_eigenvalues_are_refused(solver, float64):
+    direction = np.random.default_rng(1).normal(size=(8, 12))
+    gap = gap_along(solver, np.eye(8, 12), np.arange(8) // 2, direction)
+    with pytest.raises(REFUSAL, match=r"second derivative.*repeated eigenvalues"):
+        jax.block_until_ready(jax.jit(jax.hessian(gap))(0.0))
+
+
+def test_the_loss_has_second_derivatives(train, float64):
+    assert_second_derivatives_match(
+        lambda t: jf.loss(methods.glu_lda(beta=0.5 + t, stride=3), train)
+    )
+
+
+def test_a_gradient_does_not_drop_the_check_for_nan(train):
+    model = jf.fit(methods.nlda(), train, calibrate=False)
+    with pytest.raises(REFUSAL, match="NaN"):
+        slope = jax.jit(jax.grad(lambda image: jf.score(model, image).sum()))
+        jax.block_until_ready(slope(np.full((20, 18), np.nan)))
+
+
+def test_float64_may_follow_float32(train):
+    single = jf.fit(methods.glu_lda(stride=3), train)
+    with jax.enable_x64():
+        double = jf.fit(methods.glu_lda(stride=3), train)
+        assert double.gallery.codes.dtype == np.complex128
+        scores = np.asarray(jf.identify(double, train.images[0]).scores)
+    np.testing.assert_allclose(scores, jf.identify(single, train.images[0]).scores, atol=1e-2)

@@ -49,12 +49,13 @@ def test_every_range_becomes_the_same_floats():
     assert_array_equal(preprocess.unit_range(IMAGES > 99), IMAGES > 99)
 
 
-def test_floats_are_judged_one_image_at_a_time():
+def test_floats_are_judged_as_a_whole_array():
     dark = np.zeros((20, 16))
-    dark[0, 0] = 9
-    standardised = (IMAGES[0] - IMAGES[0].mean()) / IMAGES[0].std() * 3
-    result = preprocess.unit_range(np.stack([IMAGES[0], dark, standardised]))
-    assert_allclose(result, [IMAGES[0] / 255, dark / 255, standardised], atol=1e-6)
+    dark[0, 0] = 1.2
+    images = np.stack([IMAGES[0], dark])
+    assert_allclose(preprocess.unit_range(images), images / 255, atol=1e-6)
+    standardised = (IMAGES - IMAGES.mean()) / IMAGES.std() * 3
+    assert_allclose(preprocess.unit_range(standardised), standardised, atol=1e-6)
 
 
 @given(arrays(np.uint8, (9, 7)))

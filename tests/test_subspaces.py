@@ -2,6 +2,7 @@ import jax
 import numpy as np
 import pytest
 import reference
+from conftest import REFUSAL
 from hypothesis import given, strategies as st
 from scipy.linalg import subspace_angles
 from scipy.spatial.distance import cdist
@@ -113,7 +114,7 @@ def test_functions_take_traced_labels():
     bounded = jax.jit(lambda x, y: jf.null_space_lda(x, y, num_classes=4))(x, LABELS)
     np.testing.assert_allclose(bounded.matrix, plain.matrix, atol=1e-5)
     assert_same_geometry(jax.jit(jf.null_space_lda)(x, LABELS), plain, x)
-    with pytest.raises(Exception, match="more people than"):
+    with pytest.raises(REFUSAL, match="more people than"):
         jax.block_until_ready(jax.jit(lambda y: jf.null_space_lda(x, y, num_classes=3))(LABELS))
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import jax
 import numpy as np
-from sklearn.neighbors import KNeighborsClassifier
 
 import jaxface as jf
 from bench import peers
@@ -24,29 +23,21 @@ def presets(size: str, names: list[str]) -> Iterator[list[str]]:
     train, probes = faces[splits.train[0]], np.asarray(faces[splits.probe[0]].images)
 
     @functools.cache
-    def others(gabor: bool, lda: bool) -> dict[str, float]:
-        images, labels = np.asarray(train.images), np.asarray(train.labels)
-        model, matcher = peers.subspace(lda), KNeighborsClassifier(1)
+    def others(kind: peers.Kind) -> dict[str, float]:
+        images, labels, peer = np.asarray(faces.images), np.asarray(faces.labels), peers.Peer(kind)
         jobs: dict[str, Job] = {
-            "fit": lambda: matcher.fit(
-                model.fit_transform(peers.vectors(images, gabor), labels), labels
+            "fit": lambda: peer.fit(
+                peer.features(np.asarray(train.images)), np.asarray(train.labels)
             ),
-            "embed": lambda: model.transform(peers.vectors(probes, gabor)),
-            "predict": lambda: matcher.predict(jobs["embed"]()),
-            "evaluate": lambda: peers.sklearn_splits(
-                peers.vectors(np.asarray(faces.images), gabor),
-                np.asarray(faces.labels),
-                splits,
-                lda,
-            ),
+            "embed": lambda: peer.embed(peer.features(probes)),
+            "predict": lambda: peer.predict(peer.features(probes)),
+            "evaluate": lambda: peer.evaluate(peer.features(images), labels, splits),
         }
-        return {verb: min(peer_time(job)) for verb, job in jobs.items()}
+        return {verb: peer_time(job) for verb, job in jobs.items()}
 
     for name in names:
         method = jf.methods.by_name(name)
-        peer = others(
-            not isinstance(method.features, jf.Pixels), not isinstance(method.subspace, jf.PCA)
-        )
+        peer = others(peers.kind_of(method))
         timings = {
             verb: measure(job, 0.3, 2) for verb, job in _jobs(method, faces, splits, train, probes)
         }

@@ -10,7 +10,7 @@ import numpy as np
 
 import jaxface as jf
 from bench.timing import Job, duration, once
-from jaxface.recognition.model import Gallery
+from jaxface.recognition.gallery import Gallery
 
 HEADER = ["Job", "A tenth of it", "All of it"]
 KEY = jax.random.key(0)
@@ -34,9 +34,9 @@ def grid(share: float) -> Job:
 
 
 def _like_lfw(share: float) -> jf.Faces:
-    counts = np.ones(int(5700 * share), int)
+    counts = np.ones(int(5749 * share), int)
     counts[0] = 500 * share
-    several = np.arange(int(13000 * share) - counts.sum()) % int(1600 * share)
+    several = np.arange(int(13233 * share) - counts.sum()) % int(1600 * share)
     return jf.synthetic_faces(
         len(counts),
         (counts + np.bincount(several + 1, minlength=len(counts))).tolist(),
@@ -44,15 +44,35 @@ def _like_lfw(share: float) -> jf.Faces:
     )
 
 
-def lfw_fit(share: float) -> Job:
-    """`ridge-lda` fitted to 13,000 images of 64x64, of 5,700 people; 1,000 identified"""
+def default_fit(share: float) -> Job:
+    """`fused-nlda` fitted to 13,233 images of 64x64, of 5,749 people, with thresholds"""
+    faces = _like_lfw(share)
+    return lambda: jf.fit(jf.methods.fused_nlda(), faces)
+
+
+def default_tune(share: float) -> Job:
+    """The same, tuned first"""
+    faces = _like_lfw(share)
+    return lambda: jf.fit(jf.tune(jf.methods.fused_nlda(), faces)[0], faces)
+
+
+def large_gallery(share: float) -> Job:
+    """`fused-nlda` with a gallery of 100,000 images of 32x32; 256 identified"""
+    training = jf.synthetic_faces(40, 5, size=(32, 32), seed=1)
+    others = jf.synthetic_faces(int(25_000 * share), 4, size=(32, 32))
+    method, probes = jf.methods.fused_nlda(), others.images[:256]
+    return lambda: jf.identify(jf.fit(method, training, gallery=others), probes)
+
+
+def ridge_fit(share: float) -> Job:
+    """`ridge-lda` fitted to those 13,233 images; 1,000 identified"""
     faces = _like_lfw(share)
     return lambda: jf.identify(
         jf.fit(jf.methods.ridge_lda(), faces), faces.images[: int(1000 * share)]
     )
 
 
-def lfw_evaluate(share: float) -> Job:
+def large_evaluate(share: float) -> Job:
     """`glu-lda` on those faces: one split that trains on 500 people"""
     faces = _like_lfw(share)
     splits = jf.people_splits(KEY, faces, int(500 * share), 1)
@@ -69,12 +89,25 @@ def million(share: float) -> Job:
     """Top 10 people for 256 probes, in a gallery of a million codes of 64 features"""
     faces, count = jf.synthetic_faces(65, 4, size=(32, 32)), int(10**6 * share)
     codes = np.random.default_rng(0).standard_normal((count, 64), np.float32)
-    gallery = Gallery.of(codes, np.arange(count, dtype=np.int32) // 4, np.ones(count, bool))
+    gallery = Gallery.of((codes, np.arange(count, dtype=np.int32) // 4, np.ones(count, bool)))
     model = dataclasses.replace(jf.fit(jf.methods.ridge_lda(), faces), gallery=gallery)
     return lambda: jf.identify(model, faces.images[:256], top_k=10)
 
 
-JOBS = {job.__name__: job for job in (many_splits, grid, lfw_fit, lfw_evaluate, streaming, million)}
+JOBS = {
+    job.__name__: job
+    for job in (
+        many_splits,
+        grid,
+        default_fit,
+        default_tune,
+        ridge_fit,
+        large_evaluate,
+        streaming,
+        large_gallery,
+        million,
+    )
+}
 
 
 def _run(name: str, share: float) -> str:

@@ -1,9 +1,6 @@
 """The headline jobs. Each section yields table rows."""
 
 import functools
-import os
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,7 +11,7 @@ from PIL import Image
 
 import jaxface as jf
 from bench import peer, peers
-from bench.timing import PeerTiming, Timing, duration, measure, once, peer_cells, peer_time, row
+from bench.timing import Timing, duration, measure, peer_time, row
 from jaxface.features.wavelets import strided_filters
 from jaxface.linalg.arrays import gram, matmul
 
@@ -28,21 +25,25 @@ class Orl:
         self.images, self.labels = np.asarray(self.faces.images), np.asarray(self.faces.labels)
         self.splits = jf.per_class_splits(KEY, self.faces, 5, 10)
 
-    def evaluation(self, name: str, tune: bool = False) -> Timing:
+    def evaluation(self, name: str, tune: bool = False, points: int = 1) -> Timing:
         method = jf.methods.by_name(name)
-        return measure(lambda: jf.evaluate(method, self.faces, self.splits, tune=tune), 3)
+        # The peers draw no curve of accuracy by number of features, so neither does this.
+        options = {"tune": tune, "curve_points": points}
+        return measure(lambda: jf.evaluate(method, self.faces, self.splits, **options), 2)
 
     @functools.cached_property
-    def peer(self) -> dict[str, PeerTiming]:
+    def peer(self) -> dict[str, float]:
         return {"peer.py": peer_time(lambda: peer.experiment(self.images, self.labels))}
 
 
 def headline(orl: Orl) -> Rows:
-    yield row("`glu-lda`, ten ORL splits", orl.evaluation("glu-lda"), orl.peer)
+    for name in ("glu-lda", "fused-nlda"):
+        yield row(f"`{name}`, ten ORL splits", orl.evaluation(name), orl.peer)
+    yield row("`glu-lda`, with its curves too", orl.evaluation("glu-lda", points=40), orl.peer)
     method = jf.methods.glu_lda()
-    mapped = jax.jit(jax.vmap(jf.evaluate, (None, None, 0)))
+    mapped = jax.jit(jax.vmap(functools.partial(jf.evaluate, curve_points=1), (None, None, 0)))
     yield row(
-        "The same, under your own `jit(vmap(...))`",
+        "`glu-lda`, under your own `jit(vmap(...))`",
         measure(lambda: mapped(method, orl.faces, orl.splits), 3),
         orl.peer,
     )
@@ -86,28 +87,6 @@ def probes(orl: Orl) -> Rows:
         yield row(f"`predict`, {len(batch):,} probes", ours, many)
 
 
-def process(orl: Orl) -> Rows:
-    def run(*arguments: str, **settings: str) -> float:
-        command, env = [sys.executable, *arguments], os.environ | settings
-        return once(lambda: subprocess.run(command, env=env, check=True, capture_output=True))
-
-    runs, job, other = [], ("-m", "jaxface", "evaluate", orl.path), (peer.__file__, orl.path)
-    for _ in range(3):
-        with tempfile.TemporaryDirectory() as cache:
-            ours = [run(*job, JAX_COMPILATION_CACHE_DIR=cache) for _ in range(2)]
-        runs.append([*ours, run(*other), run(*other, OPENBLAS_NUM_THREADS="1")])
-    first, later, *theirs = np.median(runs, 0)
-    for name, seconds in (("first run ever", first), ("later runs", later)):
-        cells = peer_cells(seconds, {"peer.py": PeerTiming(*theirs)})
-        yield [
-            f"`jaxface evaluate` as a process, {name}",
-            duration(seconds),
-            "included",
-            "",
-            *cells,
-        ]
-
-
 def feret(_: Orl) -> Rows:
     faces = jf.synthetic_faces(1195, 2, size=(80, 80))
     splits, x = jf.people_splits(KEY, faces, 495, 10), peers.vectors(np.asarray(faces.images))
@@ -118,8 +97,7 @@ def feret(_: Orl) -> Rows:
     names = ["nlda", "symm-nlda-1", "symm-nlda-2", "symm-nlda-3"]
     methods = {name: jf.methods.by_name(name) for name in names}
     together = measure(lambda: jf.compare(methods, faces, splits, curve_points=1), least=1)
-    four = PeerTiming(4 * other.default, 4 * other.one_thread)
-    yield row("With its three symmetric variants", together, {"scikit-learn, 4 times": four})
+    yield row("With its three symmetric variants", together, {"scikit-learn, 4 times": 4 * other})
 
 
 def loading(_: Orl) -> Rows:
