@@ -1,4 +1,10 @@
-from . import methods as methods, metrics as metrics, plot as plot, preprocess as preprocess
+from . import (
+    degrade as degrade,
+    methods as methods,
+    metrics as metrics,
+    plot as plot,
+    preprocess as preprocess,
+)
 from .data.classes import Classes as Classes
 from .data.faces import Faces as Faces, join as join
 from .data.identity import duplicates as duplicates
@@ -12,7 +18,11 @@ from .data.splits import Splits as Splits
 from .data.synthetic import synthetic_faces as synthetic_faces
 from .evaluation.compare import Comparison as Comparison, compare as compare
 from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.lighting import yale_b_subsets as yale_b_subsets
 from .evaluation.report import Report as Report
+from .evaluation.robustness import compare_probes as compare_probes, robustness as robustness
+from .evaluation.scores import ScoreCurves as ScoreCurves
+from .evaluation.study import Study as Study, study as study
 from .evaluation.sweep import sweep as sweep
 from .features.base import Extra as Extra, Features as Features, Pixels as Pixels
 from .features.gabor import Gabor as Gabor

@@ -2,6 +2,7 @@
 
 Scores are similarities: a pair is accepted when its score is at least the threshold. Tables of
 scores come from `jf.score`, with `people` the label of each column (`model.people`).
+The label -1 is padding, and is ignored. So is an impostor pair whose score is minus infinity.
 """
 
 from typing import Any, NamedTuple
@@ -59,10 +60,11 @@ def roc(scores: Float[ArrayLike, "*pairs"], genuine: Bool[ArrayLike, "*pairs"]) 
 def _roc(scores: Array, genuine: Array) -> tuple[Roc, Faults]:
     lowered, is_genuine = jax.lax.sort((-scores, genuine), num_keys=1)
     last_tie = jnp.searchsorted(lowered, lowered, side="right") - 1
-    counts = (jnp.cumsum(kind)[last_tie] for kind in (~is_genuine, is_genuine))
+    is_impostor = ~is_genuine & (lowered != jnp.inf)
+    counts = (jnp.cumsum(kind)[last_tie] for kind in (is_impostor, is_genuine))
     false_accepts, true_accepts = (jnp.pad(count / count[-1], (1, 0)) for count in counts)
     message = "The pairs are all genuine or all impostors. Include some of each."
-    faults = merged(_score_faults(scores), {message: genuine.all() | ~genuine.any()})
+    faults = merged(_score_faults(scores), {message: ~is_impostor.any() | ~genuine.any()})
     thresholds = jnp.pad(-lowered, (1, 0), constant_values=jnp.inf)
     return Roc(false_accepts, true_accepts, thresholds), faults
 
@@ -109,8 +111,12 @@ def open_set_identification_rate(
     """The share of gallery people's probes that are ranked first and accepted, at the threshold
     that accepts at most `false_accept_rate` of the strangers' probes."""
     ranks, best, known = _ranks(scores, labels, people)
-    message = "There are no strangers among the probes. Add some, or use cmc."
-    curve = roc(checked(best, {message: known.all()}), known)
+    padding = jnp.asarray(comparable(labels, people)[0]) == ABSENT
+    message = (
+        "There are no strangers among the probes. Add some, labelled other than -1, or use cmc."
+    )
+    best = checked(jnp.where(padding, -jnp.inf, best), {message: (known | padding).all()})
+    curve = roc(best, known)
     threshold = jnp.where(curve.false_accepts <= false_accept_rate, curve.thresholds, jnp.inf).min()
     return (known & (ranks == 1) & (best >= threshold)).sum() / known.sum()
 
@@ -125,7 +131,6 @@ def _ranks(scores: Scores, labels: Labels, people: People) -> tuple[Array, Array
     return checked(found, merged(_score_faults(scores), faults))
 
 
-@jax.jit
 def confusion_matrix(
     labels: Labels, predictions: Labels, people: People
 ) -> Int[Array, "people people"]:
@@ -134,9 +139,8 @@ def confusion_matrix(
     Add `jf.UNKNOWN` to `people` to count rejections.
     """
     require(jnp.shape(labels) == jnp.shape(predictions), "Pass one prediction for each label.")
-    truth, guess = (
-        jnp.asarray(own)[:, None] == jnp.asarray(people) for own in (labels, predictions)
-    )
+    truth = genuine_pairs(labels, people)
+    guess = jnp.asarray(predictions)[:, None] == jnp.asarray(people)
     counts = jnp.zeros((truth.shape[1],) * 2, int)
     return counts.at[truth.argmax(1), guess.argmax(1)].add(truth.any(1) & guess.any(1))
 

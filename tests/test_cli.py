@@ -292,7 +292,7 @@ def test_feret_names_give_the_papers_protocol(figure, people, each, name, sizes,
                 path
             )
     faces = jf.load_faces(tmp_path)
-    splits = papers.EXPERIMENTS[figure].split(random_key(0), faces, 10)
+    splits = papers.FIGURES[figure].split(random_key(0), faces, 10)
     assert (splits.train.shape[1], splits.gallery.shape[1], splits.probe.shape[1]) == sizes
     assert (np.asarray(faces.images)[splits.gallery, 1, 0] == 1).all()
 

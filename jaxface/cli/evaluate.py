@@ -1,132 +1,181 @@
 """`jaxface evaluate`."""
 
 import dataclasses
-import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from jaxface.cli.options import Reading, Settings, parse_size, random_key
-from jaxface.cli.results import data_facts, data_line, records, results_table, save_figure
+from jaxface.cli.options import Reading, Settings, parse_size
+from jaxface.cli.protocol import Protocol
+from jaxface.cli.results import Output, data_line, short_name
 from jaxface.data.faces import Faces
-from jaxface.data.identity import duplicates
-from jaxface.data.protocols import leave_one_out_splits, people_splits, per_class_splits
-from jaxface.data.splits import Splits
 from jaxface.data.synthetic import synthetic_faces
-from jaxface.evaluation.compare import compare
-from jaxface.io.splits import load_splits, save_splits
+from jaxface.evaluation.study import Study, run_design
+from jaxface.methods import PRESETS
+from jaxface.pipeline.method import Method
 from jaxface.runtime.checks import require
-from jaxface.runtime.terminal import note, progress_bar
-from jaxface.runtime.text import printable
+from jaxface.runtime.terminal import progress_bar
 
-DEMONSTRATION = ["glu-lda", "nlda", "eigenfaces"]
+DEMONSTRATION = ("glu-lda", "nlda", "eigenfaces")
+CURVE_POINTS = 40
+YALE_SUBSETS = 5
+METHOD_HELP = f"A method; may be repeated. The default is glu-lda. One of: {', '.join(PRESETS)}."
+Degradation = Literal["occlusion", "noise", "blur", "low-resolution", "misalignment", "lighting"]
 
 
-@Parameter(name="*", group="Protocol")
+@Parameter(name="*", group="Robustness")
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Protocol:
-    train: int | None = None
-    """Train on this many images of each person. The default protocol is --train 5."""
-    train_people: int | None = None
-    """Train on this many people, and recognise the others from one image each."""
-    leave_one_out: bool = False
-    """Test each image in turn against all the others."""
-    split_file: Path | None = None
-    """Use the splits in this file."""
-    splits: int | None = None
-    """How many random splits to draw; 10 by default."""
-    seed: int = 0
-    """The seed that they are drawn from."""
-    gallery: Literal["random", "first"] = "random"
-    """Which image is the gallery, with --train-people."""
-    allow_fewer: bool = False
-    """Let people with under --train images train on all that they have."""
-    keep_duplicates: bool = False
-    """Use exact copies of an image too, though one may then be tested against another."""
-
-    def __post_init__(self) -> None:
-        chosen = (self.train, self.train_people, self.leave_one_out or None, self.split_file)
-        require(
-            sum(value is not None for value in chosen) <= 1,
-            "Choose only one of --train, --train-people, --leave-one-out and --split-file.",
-        )
-        require(
-            self.splits is None or not (self.leave_one_out or self.split_file),
-            "--splits is for random splits. Drop it, or use --train or --train-people.",
-        )
-
-    def make(self, faces: Faces) -> tuple[Splits, str]:
-        """The splits, and a few words on them."""
-        if self.split_file:
-            return load_splits(self.split_file), "from a file"
-        keep, runs = self.keep_duplicates, 10 if self.splits is None else self.splits
-        if not keep and (count := duplicates(faces).sum()):
-            note(f"Left out {count} exact duplicate(s) of other images.")
-        if self.leave_one_out:
-            return leave_one_out_splits(faces, keep_duplicates=keep), "leaving one out"
-        key = random_key(self.seed)
-        if (people := self.train_people) is not None:
-            made = people_splits(
-                key, faces, people, runs, gallery=self.gallery, keep_duplicates=keep
-            )
-            return made, f"training on {people} people"
-        train, fewer = 5 if self.train is None else self.train, self.allow_fewer
-        made = per_class_splits(key, faces, train, runs, allow_fewer=fewer, keep_duplicates=keep)
-        return made, f"training on {train} a person"
+class Spoiling:
+    degrade: Degradation | None = None
+    """Spoil the probes in this way."""
+    strength: Annotated[tuple[float, ...], Parameter(consume_multiple=False)] = ()
+    """How much: the share covered, the SD of noise or blur, a factor, pixels or stops. Repeat it
+    for a curve."""
 
 
 def evaluate(
     data: str | None = None,
     /,
     *,
-    method: list[str] | None = None,
+    method: Annotated[list[str] | None, Parameter(help=METHOD_HELP)] = None,
     tune: bool = False,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
-    curve: bool = False,
-    plot: Path | None = None,
-    splits_to: Annotated[Path | None, Parameter(name="--save-splits")] = None,
+    save_splits: Path | None = None,
     protocol: Protocol = Protocol(),
+    spoiling: Spoiling = Spoiling(),
+    output: Output = Output(),
     settings: Settings = Settings(),
     reading: Reading = Reading(),
 ) -> None:
-    """Measure methods' accuracy over random splits.
+    """Measure methods' accuracy over random splits. Each is tested against the first.
 
     Args:
-        data: A folder, archive, .mat, .npz or .csv file, or "orl" or "umist". Without it,
-            synthetic faces are drawn.
-        method: A method's name, such as fused-nlda; may be repeated. The default is glu-lda.
+        data: A folder, archive, .mat, .npz or .csv file, or the name of a set to download, such as
+            orl. Without it, synthetic faces are drawn.
         tune: Tune each method's weights inside each split.
-        as_json: Print JSON in place of a table.
-        curve: Add accuracy by number of features to the JSON.
-        plot: Draw accuracy by number of features in this image file.
-        splits_to: Save the splits in this file.
+        save_splits: Save the splits in this file.
     """
-    methods = settings.build(method or (DEMONSTRATION if data is None else ["glu-lda"]))
+    names = list(method or (DEMONSTRATION if data is None else ["glu-lda"]))
+    methods = settings.build(names)
+    columns = _check(protocol, spoiling, output, save_splits)
+    output.check(columns, reads=[data, protocol.split_file], also_writes=save_splits)
     if data is None:
-        faces = synthetic_faces(size=parse_size(reading.size) or (64, 56))
+        faces, files = synthetic_faces(size=parse_size(reading.size) or (64, 56)), ()
     else:
-        faces = reading.load(data).faces
-    splits, words = protocol.make(faces)
+        collection = reading.load(data)
+        faces, files = collection.faces, collection.files
+    drawing = output.drawing(columns)
+    options = {
+        "tune": tune,
+        "scores": output.scores or drawing in ("cmc", "roc"),
+        "curve_points": CURVE_POINTS if output.curve or drawing == "features" else 1,
+    }
+    if protocol.yale_subsets:
+        study, words = _by_lighting(methods, faces, files, protocol, tune)
+    else:
+        study, words = _by_splits(methods, faces, protocol, spoiling, save_splits, options)
+    source = data or "synthetic faces"
+    command = ["jaxface", "evaluate", *([data] if data else [])]
+    command += _flags({"method": names, "tune": tune})
+    command += _flags({"scores": options["scores"], "curve": options["curve_points"] > 1})
+    for group in (protocol, spoiling, settings, reading):
+        command += _flags(vars(group))
+    output.show(
+        study,
+        heading=f"{source}: {data_line(faces)}; {words}",
+        title=f"{short_name(source)}: {words}",
+        origin={"data": {"source": source, "synthetic": data is None}, "command": command},
+    )
+
+
+def _check(protocol: Protocol, spoiling: Spoiling, output: Output, save_splits: Path | None) -> int:
+    """Refuse options that do not go together, and count the columns of the table."""
+    require(
+        bool(spoiling.degrade) == bool(spoiling.strength),
+        "--degrade and --strength go together, as in --degrade occlusion --strength 0.2.",
+    )
+    for option, given in (("--degrade", spoiling.degrade), ("--save-splits", save_splits)):
+        require(
+            not given or (protocol.num_settings == 1 and not protocol.yale_subsets),
+            f"{option} takes one set of splits. Give one --train or --train-people, or drop it.",
+        )
+    require(
+        not (protocol.strangers and (spoiling.degrade or save_splits)),
+        "--strangers does not go with --degrade or --save-splits. Drop one.",
+    )
+    require(
+        not (protocol.yale_subsets and (output.scores or output.curve)),
+        "--yale-subsets measures accuracy alone. Drop --scores and --curve.",
+    )
+    require(
+        output.draw != "open-set" or protocol.strangers,
+        "Open-set rates need people who are not in the gallery. Add --strangers N.",
+    )
+    return (
+        YALE_SUBSETS
+        if protocol.yale_subsets
+        else len({*spoiling.strength}) or protocol.num_settings
+    )
+
+
+def _by_splits(
+    methods: dict[str, Method],
+    faces: Faces,
+    protocol: Protocol,
+    spoiling: Spoiling,
+    splits_to: Path | None,
+    options: dict[str, Any],
+) -> tuple[Study, str]:
+    known, strangers = protocol.without_strangers(faces)
+    design, words = protocol.design(known)
+    setting, splits = next(iter(design.splits.items()))
     if splits_to:
+        from jaxface.io.splits import save_splits
+
         save_splits(splits_to, splits)
     with progress_bar("Evaluating") as progress:
-        comparison = compare(
-            methods,
-            faces,
-            splits,
-            tune=tune,
-            curve_points=40 if curve or plot else 1,
-            progress=progress,
-        )
-    source, baseline = data or "synthetic faces", next(iter(methods))
-    if as_json:
-        facts = data_facts(faces) | {"source": source, "synthetic": data is None}
-        print(json.dumps({"data": facts, "results": records(comparison, baseline)}))
-    else:
-        print(printable(f"{source}: {data_line(faces)}; {len(splits)} splits, {words}"), end="\n\n")
-        print(results_table(comparison, baseline))
-    if plot:
-        from jaxface.plot import accuracy_curves
+        if spoiling.degrade:
+            from jaxface import degrade
+            from jaxface.evaluation.robustness import robustness
 
-        save_figure(plot, accuracy_curves(comparison.reports, title=f"{source}, {words}"))
+            spoil, seed = getattr(degrade, spoiling.degrade.replace("-", "_")), protocol.seed
+            study = robustness(
+                methods,
+                faces,
+                splits,
+                spoil,
+                spoiling.strength,
+                seed=seed,
+                progress=progress,
+                **options,
+            )
+            settings = study.settings | {"splits": design.settings}
+            fixed = {design.variable: setting}
+            return dataclasses.replace(study, settings=settings, fixed=fixed), words
+        study = run_design(methods, known, design, options | {"strangers": strangers}, progress)
+    return study, words + (f"; {strangers.num_people} strangers" if strangers else "")
+
+
+def _by_lighting(
+    methods: dict[str, Method], faces: Faces, files: tuple[str, ...], protocol: Protocol, tune: bool
+) -> tuple[Study, str]:
+    from jaxface.evaluation.lighting import yale_b_subsets
+    from jaxface.evaluation.robustness import compare_probes
+
+    train, keep = protocol.yale_subsets or "subset-1", protocol.keep_duplicates
+    training, subsets = yale_b_subsets(faces, files, train=train)
+    with progress_bar("Evaluating") as progress:
+        study = compare_probes(
+            methods, training, subsets, keep_duplicates=keep, tune=tune, progress=progress
+        )
+    return study, f"training on {len(training)} {train} images"
+
+
+def _flags(options: dict[str, Any]) -> list[str]:
+    """The options as they would be typed."""
+    flags = []
+    for name, given in options.items():
+        for value in given if isinstance(given, list | tuple) else [given]:
+            if value is not None and value is not False:
+                flags.append(f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}"))
+    return flags

@@ -1,20 +1,20 @@
 """`jaxface reproduce`."""
 
-import json
 from pathlib import Path
 from typing import Literal
 
+from jaxface import plot
 from jaxface.cli.options import Reading, random_key
-from jaxface.cli.results import data_facts, data_line, records, results_table, save_figure
-from jaxface.evaluation.compare import compare
-from jaxface.evaluation.papers import EXPERIMENTS
-from jaxface.io.atomic import replacing
-from jaxface.plot import accuracy_curves
+from jaxface.cli.results import data_line, save_text, short_name
+from jaxface.evaluation.papers import FIGURES
+from jaxface.evaluation.study import Design, run_design
 from jaxface.runtime.checks import require
 from jaxface.runtime.terminal import note, progress_bar
 from jaxface.runtime.text import printable
 
 Figure = Literal["glu-1", "glu-2", "glu-3", "symm-6a", "symm-6b"]
+CURVE_POINTS = 60  # every count on the GLU-LDA paper's axis
+SKIPPED_SHARE = 0.2  # the first few features are poor for every method, and would hide the gaps
 
 
 def reproduce(
@@ -44,35 +44,34 @@ def reproduce(
     given = {"orl": orl, "umist": umist, "feret1": feret1, "feret2": feret2}
     given = {name: source for name, source in given.items() if source}
     sources = {"orl": "orl", "umist": "umist"} | given
-    chosen = figures or [
-        name for name, own in EXPERIMENTS.items() if own.data in (given or sources)
-    ]
-    for data in (EXPERIMENTS[name].data for name in chosen):
+    chosen = figures or [name for name, own in FIGURES.items() if own.data in (given or sources)]
+    for data in (FIGURES[name].data for name in chosen):
         require(data in sources, f"FERET needs a signed agreement. Pass your own copy as --{data}.")
     out.mkdir(parents=True, exist_ok=True)
     for number, name in enumerate(chosen, 1):
-        note(f"[{number}/{len(chosen)}] {EXPERIMENTS[name].title}")
-        _draw(name, sources[EXPERIMENTS[name].data], reading, splits, seed, out)
+        note(f"[{number}/{len(chosen)}] {FIGURES[name].title}")
+        _draw(name, sources[FIGURES[name].data], reading, splits, seed, out)
     note(f"The tables and plots are in {out}.")
 
 
 def _draw(name: str, source: str, reading: Reading, runs: int, seed: int, out: Path) -> None:
-    experiment = EXPERIMENTS[name]
-    faces = reading.load(source, size=experiment.size).faces
-    splits = experiment.split(random_key(seed), faces, runs)
+    paper = FIGURES[name]
+    faces = reading.load(source, size=paper.size).faces
+    splits = paper.split(random_key(seed), faces, runs)
+    design = Design({name: splits}, "figure", "Figure", {"num_splits": runs, "seed": seed})
     with progress_bar(name) as progress:
-        comparison = compare(
-            experiment.methods(), faces, splits, curve_points=60, progress=progress
-        )
+        study = run_design(paper.methods(), faces, design, {"curve_points": CURVE_POINTS}, progress)
+    comparison = study.comparisons[name]
     # Naming the data keeps a run on another set from passing for the paper's own.
-    data = printable(f"{Path(source).name}: {data_line(faces)}")
-    text = f"## {experiment.title}\n\n{data}; {runs} splits\n\n"
-    text += results_table(comparison, experiment.baseline) + "\n"
-    print(text, flush=True)
-    results = {"data": data_facts(faces), "results": records(comparison, experiment.baseline)}
-    for suffix, contents in ((".md", text), (".json", json.dumps(results))):
-        with replacing(out / (name + suffix), text=True) as stream:
-            stream.write(contents)
-    figure = accuracy_curves(comparison.reports, error=experiment.error, title=data)
-    figure.suptitle(experiment.title)
-    save_figure(out / f"{name}.png", figure)
+    data = printable(f"{short_name(source)}: {data_line(faces)}")
+    text = f"## {paper.title}\n\n{data}; {runs} splits\n\n{comparison}"
+    print(text, end="\n\n", flush=True)
+    save_text(out / f"{name}.md", text)
+    study.save(out / f"{name}.json")
+    shortest = min(report.counts[-1] for report in comparison.reports.values())
+    figure = plot.accuracy_curves(
+        comparison.reports, error=paper.error, start=round(SKIPPED_SHARE * shortest), title=data
+    )
+    figure.suptitle(paper.title, fontsize="medium")
+    for suffix in (".png", ".pdf"):
+        plot.save(figure, out / (name + suffix))

@@ -1,77 +1,129 @@
-"""A comparison as JSON, a table and a plot file."""
+"""Printing, saving and drawing a study."""
 
-import math
+import dataclasses
+import json
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
-import numpy as np
+from cyclopts import Parameter
 
-from jaxface.data.faces import Faces
-from jaxface.evaluation.compare import Comparison
-from jaxface.evaluation.significance import Estimate
+from jaxface.data.faces import Faces, kind_of
+from jaxface.evaluation.study import Study, format_of
+from jaxface.evaluation.tables import scores_table, setting_name
 from jaxface.io.atomic import replacing
 from jaxface.runtime.checks import require
-from jaxface.runtime.terminal import table
+from jaxface.runtime.text import printable
+
+Paths = Annotated[tuple[Path, ...], Parameter(consume_multiple=False)]
+SHOWN_RANKS = 20  # beyond this a CMC is flat, and would squeeze the part that differs
+MEANING = "An interval is for the result on new people like these. SD is over the splits."
+SCORES_MEANING = """\
+A claim is accepted when its score, which is higher the more alike the faces, reaches a threshold.
+FAR is the share of false claims accepted, and TAR of true ones. EER is where both errors are equal.
+Open set is the share named rightly and accepted, when FAR is the share of strangers let in."""
 
 
-def data_facts(faces: Faces) -> dict[str, Any]:
-    shape = faces.images.shape[1:]
-    keys = ("height", "width") if len(shape) == 2 else ("features",)
-    return {"images": len(faces), "people": faces.num_people, **dict(zip(keys, shape, strict=True))}
+@Parameter(name="*", group="Results")
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Output:
+    format: Literal["text", "markdown", "csv", "latex"] = "text"
+    """How to print the table."""
+    json: bool = False
+    """Print JSON in place of a table, with a record of how to run it again."""
+    table: Paths = ()
+    """Also save the results as .tex, .md, .csv, .txt or .json; may be repeated."""
+    plot: Paths = ()
+    """Draw the results as .pdf, .svg or .png; may be repeated."""
+    draw: Literal["accuracy", "features", "cmc", "roc", "open-set"] | None = None
+    """What --plot shows. The default is accuracy by setting or, at one setting, by features."""
+    scores: bool = False
+    """Also measure the CMC, the ROC and the equal error rate."""
+    curve: bool = False
+    """Add accuracy by number of features to the JSON."""
+
+    def drawing(self, settings: int) -> str | None:
+        return self.draw or (("accuracy" if settings > 1 else "features") if self.plot else None)
+
+    def check(self, settings: int, reads: list[Any], also_writes: Path | None) -> None:
+        """Refuse now what would lose a file, or fail after a long run."""
+        require(not self.json or self.format == "text", "Choose only one of --json and --format.")
+        require(self.plot or not self.draw, "--draw needs a file to draw in. Add --plot FILE.")
+        require(
+            settings == 1 or self.draw in (None, "accuracy"),
+            f"--draw {self.draw} shows one setting. Run each setting on its own, or drop --draw.",
+        )
+        for path in self.table:
+            format_of(path)
+        for path in self.plot:
+            from jaxface.plot.canvas import figure_kind
+
+            figure_kind(path)
+        taken = [Path(path).expanduser().resolve() for path in reads if path]
+        for path in filter(None, (*self.table, *self.plot, also_writes)):
+            place = path.expanduser().resolve()
+            require(place not in taken, f"{path} is named twice, and would be lost. Rename one.")
+            require(place.parent.is_dir(), f"Cannot write {path}: there is no such folder.")
+            taken.append(place)
+
+    def show(self, study: Study, heading: str, title: str, origin: dict[str, Any]) -> None:
+        """`origin` holds what only the command knows: the data's source, and its own options."""
+
+        def as_json() -> str:
+            record = study.record()
+            record["data"] |= origin["data"]
+            record["record"]["command"] = origin["command"]
+            return json.dumps(record)
+
+        if self.json:
+            print(as_json())
+        elif self.format == "text":
+            print(printable(heading), _text(study), sep="\n\n")
+        else:
+            print(study.table(self.format))
+        for path in self.table:
+            if format_of(path) == "json":
+                save_text(path, as_json())
+            else:
+                study.save(path)
+        if self.plot:
+            self._draw(study, title)
+
+    def _draw(self, study: Study, title: str) -> None:
+        from jaxface import plot
+
+        reports = next(iter(study.comparisons.values())).reports
+        figure = {
+            "accuracy": lambda: plot.study(study, title=title),
+            "features": lambda: plot.accuracy_curves(reports, title=title),
+            "cmc": lambda: plot.cmc(reports, ranks=SHOWN_RANKS, title=title),
+            "roc": lambda: plot.roc(reports, title=title),
+            "open-set": lambda: plot.open_set(reports, title=title),
+        }[self.drawing(len(study.comparisons)) or "accuracy"]()
+        for path in self.plot:
+            plot.save(figure, path)
+
+
+def _text(study: Study) -> str:
+    first, *others = study.comparisons.values()
+    parts = [study.table()] if others else [str(first), MEANING]
+    if next(iter(first.reports.values())).scores is not None:
+        for setting, comparison in study.comparisons.items() if others else ():
+            heading = printable(f"{study.label}: {setting_name(setting)}")
+            parts += [heading, scores_table(comparison.rows())]
+        parts.append(SCORES_MEANING)
+    return "\n\n".join(parts)
 
 
 def data_line(faces: Faces) -> str:
-    shape = "x".join(map(str, faces.images.shape[1:]))
-    kind = f"images of {shape}" if faces.images.ndim == 3 else f"vectors of {shape} features"
-    return f"{len(faces)} {kind}, {faces.num_people} people"
+    return f"{len(faces)} {kind_of(faces.images.shape[1:])}, {faces.num_people} people"
 
 
-def records(comparison: Comparison, baseline: str) -> list[dict[str, Any]]:
-    found = []
-    for name, report in comparison.reports.items():
-        accuracy, estimate = np.asarray(report.accuracy, float), comparison.estimate(name)
-        record = {
-            "method": name,
-            "accuracy": accuracy.round(6).tolist(),
-            "mean": round(estimate.mean, 6),
-            "std": float(accuracy.std(ddof=1)) if len(accuracy) > 1 else 0.0,
-            "interval": [estimate.low, estimate.high],
-            "tuned": report.tuned is not None,
-            "seconds": comparison.seconds[name],
-            "num_features": list(report.counts),
-            "curve": np.asarray(report.curve, float).mean(0).round(6).tolist(),
-        }
-        if name != baseline:
-            record["difference"] = {"from": baseline} | _finite(
-                comparison.difference(name, baseline)
-            )
-        found.append(record)
-    return found
+def short_name(source: str) -> str:
+    """A name for the data in a plot's title, where a path does not belong."""
+    path = Path(source).expanduser().resolve()
+    return path.stem if path.is_file() else path.name
 
 
-def _finite(estimate: Estimate) -> dict[str, float | None]:
-    """JSON has no infinity."""
-    return {key: v if math.isfinite(v) else None for key, v in estimate._asdict().items()}
-
-
-def results_table(comparison: Comparison, baseline: str) -> str:
-    header = ["Method", "Mean %", "SD", "95% interval", "Features", "Seconds"]
-    rows = []
-    for record in records(comparison, baseline):
-        name, (low, high) = record["method"], record["interval"]
-        row = [name + " (tuned)" * record["tuned"], f"{100 * record['mean']:.2f}"]
-        row += [f"{100 * record['std']:.2f}", f"{100 * low:.1f} to {100 * high:.1f}"]
-        row += [record["num_features"][-1], f"{record['seconds']:.1f}"]
-        gap = comparison.difference(name, baseline)
-        against = f"{100 * gap.mean:+.2f} ({100 * gap.low:+.1f} to {100 * gap.high:+.1f})"
-        rows.append(row + (["", ""] if name == baseline else [against, f"{gap.p_value:.3f}"]))
-    header += [f"Against {baseline}", "p"]
-    columns = slice(None if len(rows) > 1 else -2)
-    return table(header[columns], [row[columns] for row in rows])
-
-
-def save_figure(path: Path, figure: Any) -> None:
-    kind = path.suffix.lower().lstrip(".")
-    require(kind in ("png", "pdf", "svg"), f"Cannot draw in {path}. End it in .png, .pdf or .svg.")
-    with replacing(path) as stream:
-        figure.savefig(stream, format=kind, dpi=130)
+def save_text(path: Path, text: str) -> None:
+    with replacing(path, text=True) as stream:
+        stream.write(text + "\n")

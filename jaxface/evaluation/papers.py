@@ -14,12 +14,12 @@ from jaxface.pipeline.method import Method
 
 
 @dataclasses.dataclass(frozen=True)
-class Experiment:
+class PaperFigure:
     """One figure: its methods, on splits of one data set.
 
     Attributes:
         data: Which of the user's data sets it runs on.
-        baseline: The method that the others are tested against.
+        methods: By name. The others are tested against the first.
         size: What the images are resized to, if anything.
         error: Whether the paper plots error rather than accuracy.
     """
@@ -27,7 +27,6 @@ class Experiment:
     title: str
     data: Literal["orl", "umist", "feret1", "feret2"]
     methods: Callable[[], dict[str, Method]]
-    baseline: str
     split: Callable[[jax.Array, Faces, int], Splits]
     size: tuple[int, int] | None = None
     error: bool = False
@@ -45,7 +44,7 @@ def _separate_people(trained: int, total: int) -> Callable[[jax.Array, Faces, in
 
 
 def _factors() -> dict[str, Method]:
-    return {f"ρ = {stride**2}": methods.glu_lda(stride=stride) for stride in (2, 4, 8, 16)}
+    return {f"ρ = {stride**2}": methods.glu_lda(stride=stride) for stride in (8, 2, 4, 16)}
 
 
 def _named(*names: str, **settings: object) -> Callable[[], dict[str, Method]]:
@@ -61,22 +60,20 @@ def _orl_methods() -> dict[str, Method]:
 _umist_methods = _named("glu-lda", "glu-lda-literal", "pff", "gfc", "d-lda", "df-lda")
 _symmetric = _named("nlda", "symm-nlda-1", "symm-nlda-2", "symm-nlda-3", preprocess="equalize")
 
-EXPERIMENTS = {
-    "glu-1": Experiment(
-        "GLU-LDA Fig. 1: downsampling, 5 a person", "orl", _factors, "ρ = 64", _per_person(5)
+FIGURES = {
+    "glu-1": PaperFigure(
+        "GLU-LDA Fig. 1: downsampling, 5 a person", "orl", _factors, _per_person(5)
     ),
-    "glu-2": Experiment(
-        "GLU-LDA Fig. 2: 5 a person", "orl", _orl_methods, "glu-lda", _per_person(5)
+    "glu-2": PaperFigure("GLU-LDA Fig. 2: 5 a person", "orl", _orl_methods, _per_person(5)),
+    "glu-3": PaperFigure(
+        "GLU-LDA Fig. 3: 6 a person", "umist", _umist_methods, _per_person(6), error=True
     ),
-    "glu-3": Experiment(
-        "GLU-LDA Fig. 3: 6 a person", "umist", _umist_methods, "glu-lda", _per_person(6), error=True
-    ),
-    "symm-6a": Experiment(
+    "symm-6a": PaperFigure(
         "Symmetric NLDA Fig. 6a: half of the people train",
-        *("feret1", _symmetric, "nlda", _separate_people(100, 200), (80, 80)),
+        *("feret1", _symmetric, _separate_people(100, 200), (80, 80)),
     ),
-    "symm-6b": Experiment(
+    "symm-6b": PaperFigure(
         "Symmetric NLDA Fig. 6b: 495 in 1195 people train",
-        *("feret2", _symmetric, "nlda", _separate_people(495, 1195), (80, 80)),
+        *("feret2", _symmetric, _separate_people(495, 1195), (80, 80)),
     ),
 }

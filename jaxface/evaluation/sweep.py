@@ -9,8 +9,8 @@ from jax.sharding import Mesh
 
 from jaxface.data.faces import Faces
 from jaxface.data.splits import Splits
-from jaxface.evaluation.engine import Experiment
 from jaxface.evaluation.evaluate import report_of
+from jaxface.evaluation.extended import ExtendedExperiment
 from jaxface.evaluation.report import Report
 from jaxface.pipeline.method import Method
 from jaxface.runtime.blocks import each
@@ -44,7 +44,7 @@ def sweep(
     require(not is_staged((values, faces, splits)), "Inside jit or vmap, use jf.evaluate.")
     values = jax.tree.map(np.asarray, values, is_leaf=lambda node: isinstance(node, list))
     require(all(leaf.ndim and len(leaf) for leaf in jax.tree.leaves(values)), "Pass some values.")
-    experiment, structures = Experiment(faces, mesh), set()
+    experiment, structures = ExtendedExperiment(faces, mesh), set()
     tables = experiment.checked(splits)
 
     def report(value: Any) -> Report:
