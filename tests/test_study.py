@@ -187,6 +187,7 @@ def test_a_study_needs_its_settings(settings, message, faces):
 def evaluate(faces, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     np.savez("faces.npz", images=faces.images, labels=faces.labels)
+    (tmp_path / "s.json").touch()
 
     def run(options):
         cli.run(["evaluate", "faces.npz", "--method", "nlda", *options.split()])
@@ -232,9 +233,9 @@ def test_the_command_saves_tables_and_plots(evaluate, study, tmp_path):
     [
         ("--table t.docx", "End it in .txt"),
         ("--plot p.jpg", "End it in .png"),
-        ("--plot nowhere/p.png", "no such folder"),
-        ("--split-file s.json --table s.json", "would be lost"),
-        ("--save-splits faces.npz", "would be lost"),
+        ("--plot nowhere/p.png", "no folder"),
+        ("--split-file s.json --table s.json", "is an input"),
+        ("--save-splits faces.npz", "is an input"),
         ("--train 2 --train 3 --save-splits s.json", "one set of splits"),
         ("--train 2 --train 3 --draw cmc --plot p.png", "shows one setting"),
         ("--draw open-set --plot p.png", "Add --strangers"),

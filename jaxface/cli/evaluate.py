@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from jaxface.cli.options import Reading, Settings, parse_size
+from jaxface.cli.options import Settings
 from jaxface.cli.protocol import Protocol
+from jaxface.cli.reading import Reading, check_outputs, parse_size
 from jaxface.cli.results import Output, data_line, short_name
 from jaxface.data.faces import Faces
 from jaxface.data.synthetic import synthetic_faces
 from jaxface.evaluation.study import Study, run_design
-from jaxface.methods import PRESETS
 from jaxface.pipeline.method import Method
 from jaxface.runtime.checks import require
 from jaxface.runtime.terminal import progress_bar
@@ -20,7 +20,6 @@ from jaxface.runtime.terminal import progress_bar
 DEMONSTRATION = ("glu-lda", "nlda", "eigenfaces")
 CURVE_POINTS = 40
 YALE_SUBSETS = 5
-METHOD_HELP = f"A method; may be repeated. The default is glu-lda. One of: {', '.join(PRESETS)}."
 Degradation = Literal["occlusion", "noise", "blur", "low-resolution", "misalignment", "lighting"]
 
 
@@ -38,7 +37,7 @@ def evaluate(
     data: str | None = None,
     /,
     *,
-    method: Annotated[list[str] | None, Parameter(help=METHOD_HELP)] = None,
+    method: list[str] | None = None,
     tune: bool = False,
     save_splits: Path | None = None,
     protocol: Protocol = Protocol(),
@@ -52,17 +51,21 @@ def evaluate(
     Args:
         data: A folder, archive, .mat, .npz or .csv file, or the name of a set to download, such as
             orl. Without it, synthetic faces are drawn.
+        method: A method from the list under Method settings; may be repeated. The default is
+            glu-lda.
         tune: Tune each method's weights inside each split.
         save_splits: Save the splits in this file.
     """
     names = list(method or (DEMONSTRATION if data is None else ["glu-lda"]))
     methods = settings.build(names)
     columns = _check(protocol, spoiling, output, save_splits)
-    output.check(columns, reads=[data, protocol.split_file], also_writes=save_splits)
+    output.check(columns)
+    outputs = [*output.table, *output.plot, save_splits]
+    check_outputs(outputs, [protocol.split_file])
     if data is None:
         faces, files = synthetic_faces(size=parse_size(reading.size) or (64, 56)), ()
     else:
-        collection = reading.load(data)
+        collection = reading.load(data, outputs=outputs)
         faces, files = collection.faces, collection.files
     drawing = output.drawing(columns)
     options = {

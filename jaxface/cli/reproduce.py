@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Literal
 
 from jaxface import plot
-from jaxface.cli.options import Reading, random_key
+from jaxface.cli.options import random_key
+from jaxface.cli.reading import Reading
 from jaxface.cli.results import data_line, save_text, short_name
 from jaxface.evaluation.papers import FIGURES
 from jaxface.evaluation.study import Design, run_design

@@ -44,8 +44,8 @@ class Output:
     def drawing(self, settings: int) -> str | None:
         return self.draw or (("accuracy" if settings > 1 else "features") if self.plot else None)
 
-    def check(self, settings: int, reads: list[Any], also_writes: Path | None) -> None:
-        """Refuse now what would lose a file, or fail after a long run."""
+    def check(self, settings: int) -> None:
+        """Refuse now what would otherwise fail after a long run."""
         require(not self.json or self.format == "text", "Choose only one of --json and --format.")
         require(self.plot or not self.draw, "--draw needs a file to draw in. Add --plot FILE.")
         require(
@@ -58,12 +58,6 @@ class Output:
             from jaxface.plot.canvas import figure_kind
 
             figure_kind(path)
-        taken = [Path(path).expanduser().resolve() for path in reads if path]
-        for path in filter(None, (*self.table, *self.plot, also_writes)):
-            place = path.expanduser().resolve()
-            require(place not in taken, f"{path} is named twice, and would be lost. Rename one.")
-            require(place.parent.is_dir(), f"Cannot write {path}: there is no such folder.")
-            taken.append(place)
 
     def show(self, study: Study, heading: str, title: str, origin: dict[str, Any]) -> None:
         """`origin` holds what only the command knows: the data's source, and its own options."""

@@ -52,4 +52,4 @@ def _light_angles(files: Sequence[str]) -> Float[np.ndarray, " images"]:
             )
         lights.append([float(degrees) for degrees in found[-1]])
     azimuths, elevations = np.radians(lights).T
-    return np.degrees(np.arccos(np.cos(azimuths) * np.cos(elevations))).round()
+    return np.array(np.degrees(np.arccos(np.cos(azimuths) * np.cos(elevations)))).round()
