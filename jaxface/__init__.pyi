@@ -26,6 +26,7 @@ from .evaluation.study import Study as Study, study as study
 from .evaluation.sweep import sweep as sweep
 from .features.base import Extra as Extra, Features as Features, Pixels as Pixels
 from .features.gabor import Gabor as Gabor
+from .features.pyramid import ViewPyramid as ViewPyramid
 from .features.symmetry import Symmetry as Symmetry
 from .features.views import FaceViews as FaceViews
 from .features.wavelets import (
@@ -57,6 +58,7 @@ from .matching.distances import (
     nearest_neighbor as nearest_neighbor,
     pairwise_distances as pairwise_distances,
 )
+from .matching.levels import BestLevel as BestLevel
 from .pipeline.method import Method as Method
 from .recognition.assess import Assessment as Assessment, assess as assess
 from .recognition.calibrate import calibrate as calibrate

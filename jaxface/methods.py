@@ -9,13 +9,16 @@ import itertools
 from collections.abc import Callable
 from typing import Any, Literal, TypedDict, Unpack
 
+from jaxface.features import pyramid
 from jaxface.features.gabor import Gabor
+from jaxface.features.pyramid import ViewPyramid
 from jaxface.features.symmetry import Symmetry, Transform
 from jaxface.features.views import FaceViews
 from jaxface.fusion.branches import Branch, Fusion, FusionMode, as_branches
-from jaxface.fusion.weighting import ScalarWeights, ViewWeights, Weighting
+from jaxface.fusion.weighting import PersonWeights, ScalarWeights, ViewWeights, Weighting
 from jaxface.matching.base import Matcher
 from jaxface.matching.distances import Metric
+from jaxface.matching.levels import BestLevel
 from jaxface.pipeline.method import Method
 from jaxface.runtime.checks import require
 from jaxface.runtime.leaves import Scale
@@ -25,6 +28,7 @@ from jaxface.subspaces.fisher import FisherLDA
 from jaxface.subspaces.kernels import RBF, Kernel
 from jaxface.subspaces.null_space import NullSpaceLDA
 from jaxface.subspaces.principal import PCA
+from jaxface.subspaces.whole_null_space import WholeNullSpace
 
 
 class Parts(TypedDict, total=False):
@@ -72,17 +76,39 @@ def _method(own: Parts, overrides: Parts) -> Method:
     return Method(**parts)
 
 
-def fused_nlda(*, ridge: Scale = 0.01, whiten: float = 0.6, **parts: Unpack[Parts]) -> Method:
-    """The most accurate: mirror-symmetric views with weights to tune, and null-space LDA."""
-    views = parts.get("features", FaceViews())
+def fused_nlda(
+    *, ridge: Scale | None = None, whiten: float | None = None, **parts: Unpack[Parts]
+) -> Method:
+    """The most accurate: views at three levels, each in its own `WholeNullSpace`.
+
+    A part that needs one linear subspace, such as a kernel, a metric, `num_features` or other
+    features, gives instead null-space LDA of weighted `FaceViews`, matched by cosine.
+
+    >>> jf.methods.fused_nlda().matcher.sizes
+    (1620, 2496, 8120)
+    """
+    linear = ("subspace", "fusion", "kernel", "metric", "num_features")
+    in_levels = all(parts.get(name) is None for name in linear) and not isinstance(
+        parts.get("weighting"), PersonWeights
+    )
+    views = parts.get("features", ViewPyramid() if in_levels else FaceViews())
     weights = None
     if isinstance(views, FaceViews):
         bands = (len(views.bank.frequencies),) * 5 + (1,)
         weights = ViewWeights([1, 1.1, 0.7, 0.55, 0.4, 0.35], [1] * sum(bands), bands)
-    subspace = NullSpaceLDA(whiten, ridge)
-    return _method(
-        Parts(subspace=subspace, features=views, weighting=weights, metric="cosine"), parts
-    )
+    elif isinstance(views, ViewPyramid):
+        each = [[*own.values()] for level in pyramid.WEIGHTS.values() for own in level.values()]
+        weights = ViewWeights([1] * len(each), [*itertools.chain(*each)], tuple(map(len, each)))
+    settings = {"ridge": ridge, "whiten": whiten}
+    given: Any = {name: value for name, value in settings.items() if value is not None}
+    own = Parts(subspace=None, features=views, weighting=weights, metric="cosine")
+    if in_levels and isinstance(views, ViewPyramid):
+        own["matcher"] = BestLevel(
+            pyramid.SIZES, pyramid.TRUST, pyramid.SHARPNESS, WholeNullSpace(**given)
+        )
+    else:
+        own["subspace"] = NullSpaceLDA(**{"ridge": 0.01, "whiten": 0.6, **given})
+    return _method(own, parts)
 
 
 def glu_lda(

@@ -229,7 +229,7 @@ def test_face_views_are_the_mean_of_an_images_and_its_mirrors(shape):
 
 
 def test_fused_nlda_is_ridge_nlda_of_mirror_blind_views(data, faces, train, probes):
-    method, images = methods.fused_nlda(ridge=0.01, whiten=0.6), np.asarray(faces.images) / 255
+    method, images = methods.fused_nlda(features=jf.FaceViews()), np.asarray(faces.images) / 255
     model, views = (
         jf.fit(method, train, calibrate=False),
         jax.jit(lambda x: method.features(x))(images),

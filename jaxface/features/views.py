@@ -1,4 +1,4 @@
-"""The features of `fused-nlda`: several views of a face, each blind to left and right.
+"""Several views of a face, each blind to left and right, for a single linear subspace.
 
 Pooling forgives pose, and compression forgives lighting. No one view is best for both, so their
 weights are left to be learned.
@@ -71,7 +71,7 @@ class FaceViews(Features):
         filters = GaborFilters(self.bank, tuple(length + 2 * BORDER for length in shape), *points)
 
         def describe(chunk: Images) -> tuple[Array, ...]:
-            return tuple(map(_averaged, self._views(filters, _resampled(chunk, shape))))
+            return tuple(map(_averaged, self._views(filters, resampled(chunk, shape))))
 
         # A gradient filters each chunk again, which is quicker than keeping all its bands.
         return map_chunks(jax.checkpoint(describe), images, CHUNK_IMAGES)
@@ -86,16 +86,14 @@ class FaceViews(Features):
         shares = compressed / (compressed.mean(1, keepdims=True) + _floor(compressed, 0.1))
         # A mirror turns the first orientation right round, which conjugates its responses.
         conjugate = np.where(np.arange(self.bank.orientations), 1, -1)[:, None, None, None]
-        phase = jnp.concatenate([_halves(real), _halves(imag, conjugate)], 2)
-        tones = images[:, 1::STRIDE, 1::STRIDE].transpose(1, 2, 0) * (TONES - 1)
-        tones = jnp.exp(-((tones - np.arange(TONES)[:, None, None, None]) ** 2))
+        phase = jnp.concatenate([mirror_halves(real), mirror_halves(imag, conjugate)], 2)
         return [
             jnp.sqrt(self._rectified(real, imag, conjugate) + TINY),
             self._rectified(down, across, -1),
             self._pooled(compressed),
-            _halves(shares),
-            phase / jnp.tile(_halves(size + _floor(size, 0.2)), (2, 1, 1, 1)),
-            jnp.sqrt(self._pooled(tones[:, None]) + TINY).swapaxes(1, 2),
+            mirror_halves(shares),
+            phase / jnp.tile(mirror_halves(size + _floor(size, 0.2)), (2, 1, 1, 1)),
+            jnp.sqrt(self._pooled(soft_tones(images)[:, None]) + TINY).swapaxes(1, 2),
         ]
 
     def _pooled(self, bands: Bands, sign: Sign = 1) -> Halves:
@@ -110,7 +108,9 @@ class FaceViews(Features):
         # Repeating the small matrix for each band saves transposing the bands.
         rows = jnp.broadcast_to(rows, (*bands.shape[:2], *rows.shape))
         shorter = jnp.einsum("sory,soyxn->sorxn", rows, bands, precision="highest")
-        return _halves(jnp.einsum("cx,sorxn->sorcn", columns, shorter, precision="highest"), sign)
+        return mirror_halves(
+            jnp.einsum("cx,sorxn->sorcn", columns, shorter, precision="highest"), sign
+        )
 
     def _rectified(self, first: Bands, second: Bands, sign: Sign) -> Halves:
         """The positive and the negative parts, pooled apart so that they cannot cancel."""
@@ -121,7 +121,7 @@ class FaceViews(Features):
         return jax.nn.relu(jnp.concatenate(parts, 2)) / 2
 
 
-def _resampled(images: Images, shape: tuple[int, ...]) -> Images:
+def resampled(images: Images, shape: tuple[int, ...]) -> Images:
     # Images that preprocessing has taken outside 0-1 are squeezed back in.
     low, high = images.min((1, 2), keepdims=True), images.max((1, 2), keepdims=True)
     low, high = jnp.where(low < 0, low, 0), jnp.where(high > 1, high, 1)
@@ -129,7 +129,13 @@ def _resampled(images: Images, shape: tuple[int, ...]) -> Images:
     return jax.nn.relu(resized)
 
 
-def _halves(bands: Bands, sign: Sign = 1) -> Halves:
+def soft_tones(images: Images) -> Float[Array, "tones rows columns images"]:
+    """How near each sampled pixel is to each of some grey levels."""
+    tones = images[:, 1::STRIDE, 1::STRIDE].transpose(1, 2, 0) * (TONES - 1)
+    return jnp.exp(-((tones - np.arange(TONES)[:, None, None, None]) ** 2))
+
+
+def mirror_halves(bands: Bands, sign: Sign = 1) -> Halves:
     """In a mirror, an angle φ becomes π - φ, and the values change by `sign`."""
     half = -(-bands.shape[3] // 2)
     mirrored = sign * jnp.concatenate([bands[:, :1], bands[:, :0:-1]], 1)[:, :, :, ::-1]

@@ -11,12 +11,14 @@ from jaxface.data.pixel_range import PixelRange
 from jaxface.features.base import Extra, Pixels
 from jaxface.features.custom import EachImage, SplitModule, StaticFunction
 from jaxface.features.gabor import Gabor
+from jaxface.features.pyramid import ViewPyramid
 from jaxface.features.symmetry import Symmetry
 from jaxface.features.views import FaceViews
 from jaxface.features.wavelets import GaborBank
 from jaxface.fusion.branches import Branch, Fusion
 from jaxface.fusion.weighting import BandWeights, PersonWeights, ScalarWeights, ViewWeights
 from jaxface.matching.base import Distance
+from jaxface.matching.levels import BestLevel, Level
 from jaxface.pipeline.method import Method, NamedStep
 from jaxface.pipeline.projector import KernelHead, Projector
 from jaxface.recognition.gallery import Gallery
@@ -38,6 +40,7 @@ CLASSES = (
     *(Pixels, Extra, Gabor, GaborBank, FaceViews, EachImage, StaticFunction, SplitModule),
     *(ScalarWeights, BandWeights, PersonWeights, ViewWeights),
     *(PCA, FisherLDA, NullSpaceLDA, WholeNullSpace, DirectLDA, FractionalLDA),
+    *(ViewPyramid, BestLevel, Level),
     Distance,
 )
 

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Inexact
 
 from jaxface.data.classes import Classes
-from jaxface.linalg.arrays import adjoint, matmul
+from jaxface.linalg.arrays import adjoint, matmul, safe_power
 from jaxface.linalg.derivatives import (
     Square,
     cholesky,
@@ -34,6 +34,14 @@ def centred_products(
     """⟨x - m, t - m⟩ from ⟨x, t⟩, for training rows t with mean m. `means` holds ⟨m, t⟩."""
     shifted = products - means
     return (shifted - matmul(shifted, shares)[:, None]) * (shares > 0)
+
+
+def squeezed(
+    rows: Inexact[Array, "rows k"], classes: Classes, between: Float[Array, ""]
+) -> Inexact[Array, "rows k"]:
+    """Centred rows with their class means drawn in, so that their scatter is Sw + between · Sb."""
+    kept = safe_power(between, 0.5)
+    return (1 - kept) * classes.deviations(rows) + kept * rows * classes.present[:, None]
 
 
 class Span(eqx.Module):
@@ -68,11 +76,11 @@ class Span(eqx.Module):
         """The statistics of the training rows along the directions."""
 
     @abc.abstractmethod
-    def within_part(self, ridge: Float[Array, ""]) -> Square:
+    def within_part(self, ridge: Float[Array, ""], between: Float[Array, ""]) -> Square:
         """The T for which x - x T keeps what lies outside the range of Sw.
 
-        More exactly, (I - T)(I - T)ᴴ = λ(Sw + λ)⁻¹, with λ = `shift(ridge)`. A `GramSpan` writes
-        T as a map from products with the training rows to weights on them.
+        More exactly, (I - T)(I - T)ᴴ = λ(Sw + between · Sb + λ)⁻¹, with λ = `shift(ridge)`. A
+        `GramSpan` writes T as a map from products with the training rows to weights on them.
         """
 
     def typical_variance(self) -> Float[Array, ""]:
@@ -135,16 +143,19 @@ class GramSpan(Span):
     def scatter(self, directions: Directions) -> Scatter:
         return scatter_of(matmul(self.gram, directions), self.classes)
 
-    def within_part(self, ridge: Float[Array, ""]) -> Square:
-        """With B the deviations within classes and B Bᴴ + λ = L Lᴴ, T = Bᴴ L⁻ᴴ (L + √λ)⁻¹ B.
+    def within_part(self, ridge: Float[Array, ""], between: Float[Array, ""]) -> Square:
+        """With B the `squeezed` rows and B Bᴴ + λ = L Lᴴ, T = Bᴴ L⁻ᴴ (L + √λ)⁻¹ B.
 
         This is the square root that ensemble Kalman filters use. It needs no eigenvectors.
         """
-        deviations, identity = self.classes.deviations, jnp.eye(len(self.gram))
-        shift = self.shift(ridge) * self.classes.num_rows
-        factor = cholesky(deviations(deviations(self.gram).T).T + shift * identity)
+
+        def on_both_sides(matrix: Square) -> Square:
+            return squeezed(squeezed(matrix, self.classes, between).T, self.classes, between).T
+
+        shift, identity = self.shift(ridge) * self.classes.num_rows, jnp.eye(len(self.gram))
+        factor = cholesky(on_both_sides(self.gram) + shift * identity)
         left, right = (triangular_inverse(factor + own * identity) for own in (0, jnp.sqrt(shift)))
-        return deviations(deviations(matmul(adjoint(left), right)).T).T
+        return on_both_sides(matmul(adjoint(left), right))
 
 
 class ScatterSpan(Span):
@@ -169,9 +180,9 @@ class ScatterSpan(Span):
     def scatter(self, directions: Directions) -> Scatter:
         return self.statistics.along(directions)
 
-    def within_part(self, ridge: Float[Array, ""]) -> Square:
-        within, shift = self.statistics.within, self.shift(ridge)
-        identity = jnp.eye(len(within))
+    def within_part(self, ridge: Float[Array, ""], between: Float[Array, ""]) -> Square:
+        within = self.statistics.within + between * self.statistics.between
+        shift, identity = self.shift(ridge), jnp.eye(len(within))
         return identity - adjoint(triangular_inverse(cholesky(within / shift + identity)))
 
     def discriminants(self, ridge: Float[Array, ""] | None) -> Directions:

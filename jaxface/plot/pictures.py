@@ -11,6 +11,7 @@ from jaxface.data.classes import ABSENT
 from jaxface.data.faces import Faces
 from jaxface.data.names import name_key
 from jaxface.features.base import Pixels, require_images
+from jaxface.features.pyramid import WEIGHTS, ViewPyramid
 from jaxface.features.views import VIEW_NAMES, FaceViews
 from jaxface.features.wavelets import GaborBank, gabor_bank, gabor_kernels
 from jaxface.fusion.weighting import ViewWeights
@@ -31,6 +32,9 @@ def weights(method: Method, *, title: str = "", ax: Axes | None = None) -> Figur
     groups, names = [alpha.size], [""]
     if isinstance(method.weighting, ViewWeights) and isinstance(method.features, FaceViews):
         groups, names = method.weighting.bands_per_view, VIEW_NAMES
+    elif isinstance(method.weighting, ViewWeights) and isinstance(method.features, ViewPyramid):
+        groups = method.weighting.bands_per_view
+        names = [f"{level} {view}" for level, views in WEIGHTS.items() for view in views]
     elif alpha.ndim == 2:
         groups, names = [alpha.shape[1]] * len(alpha), [f"scale {n}" for n in range(len(alpha))]
     group = np.repeat(np.arange(len(groups)), groups)

@@ -6,37 +6,51 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxface.linalg.arrays import safe_power
 from jaxface.linalg.derivatives import Square
 from jaxface.linalg.spans import Directions, Span
+from jaxface.runtime.checks import require
 from jaxface.runtime.leaves import as_number
 from jaxface.subspaces.base import Subspace
-from jaxface.subspaces.null_space import NullSpaceLDA
 
 LEAST_RIDGE = 1e-4  # below this, float32 cannot tell the range of Sw from its null space
 
 
 class WholeNullSpace(Subspace):
-    """Null-space LDA's features, and then all that is left of a vector outside the range of Sw.
+    """All that is left of a vector outside the range of Sw. A code is as long as the vector.
 
-    Null-space LDA keeps C - 1 directions, which describe only the training people. The remainder
-    x - x T keeps every direction in which their own images did not vary.
+    Null-space LDA keeps C - 1 directions, which describe only the training people. This keeps
+    every direction in which their own images did not vary. The product of two codes is
+
+        xᴴ (I + Sw / λ + whiten · Sb / μ)⁻¹ y
+
+    for centred x and y, with λ = ridge · tr St / min(N, D) and μ = tr St / min(C, D).
 
     Attributes:
         ridge: Relaxes "null" to "small", in units of the mean eigenvalue of St.
-        whiten: As in `NullSpaceLDA`.
-        emphasis: The weight of null-space LDA's features, beside the remainder.
+        whiten: Shrinks the directions in which the training people differ most, so that a few of
+            them do not decide every match. Zero leaves them as they are.
+
+    >>> method = jf.Method(jf.WholeNullSpace(), metric="cosine")
+    >>> jf.embed(jf.fit(method, faces, calibrate=False), faces).shape
+    (30, 360)
     """
 
     has_remainder: ClassVar[bool] = True
     ridge: Float[Array, ""] = eqx.field(converter=as_number, default=0.03)
-    whiten: float = eqx.field(static=True, converter=float, default=0.6)
-    emphasis: Float[Array, ""] = eqx.field(converter=as_number, default=1.0)
+    whiten: Float[Array, ""] = eqx.field(converter=as_number, default=1.0)
+
+    def __check_init__(self) -> None:
+        require(
+            self.num_features is None,
+            "WholeNullSpace keeps every feature. Leave out num_features, or use jf.NullSpaceLDA.",
+        )
 
     def directions(self, span: Span) -> Directions:
-        # Whitening takes the unit out of the features, and the remainder keeps it.
-        unit = safe_power(span.typical_variance(), self.whiten / 2)
-        return self.emphasis * unit * NullSpaceLDA(self.whiten, self.ridge).directions(span)
+        return span.class_means()[:, :0]
 
     def removed(self, span: Span) -> Square:
-        return span.within_part(jnp.maximum(self.ridge, LEAST_RIDGE))
+        ridge, classes = jnp.maximum(self.ridge, LEAST_RIDGE), span.classes
+        people, images = (
+            jnp.minimum(count, span.dimension) for count in (classes.num_filled, classes.num_rows)
+        )
+        return span.within_part(ridge, self.whiten * ridge * people / images)

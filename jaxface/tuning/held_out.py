@@ -10,18 +10,19 @@ from typing import Any
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from jaxface.data.classes import ABSENT, Classes
 from jaxface.features.symmetry import copy_rows
 from jaxface.fusion.terms import ALL, GramRows, Rows, fused_products, gram_rows, overlaps
 from jaxface.linalg.arrays import matmul
-from jaxface.linalg.derivatives import resolution
 from jaxface.linalg.spans import GramSpan
+from jaxface.matching.levels import BestLevel
 from jaxface.pipeline.cache import anchor_of
 from jaxface.pipeline.method import Method
 from jaxface.pipeline.personal import PersonDirection, each_weighting, join_people
 from jaxface.pipeline.projector import reduce_branches, through_kernel
+from jaxface.tuning.unseen import UnseenPeople, repeats
 
 LEAST_RIDGE = 1e-3  # an exact method is scored with this, since H must exist
 Criterion = Callable[[Array, Array], Array]
@@ -48,8 +49,8 @@ class HeldOut(eqx.Module):
             rows = _as_grams(method, rows, classes.repeated(self.copies))
         unweighted = [term._replace(weights=1.0, part="real") for term in method.sources]
         products = fused_products(unweighted, rows, ALL).products.real
-        repeats = _repeats(products[:: self.copies, :: self.copies], classes.present)
-        self.classes = classes.keeping(~repeats).repeated(self.copies)
+        repeated = repeats(products[:: self.copies, :: self.copies], classes.present)
+        self.classes = classes.keeping(~repeated).repeated(self.copies)
         self.rows = reduce_branches(method, rows, ALL, self.classes)[1]
 
     @property
@@ -91,8 +92,11 @@ class HeldOut(eqx.Module):
 
 def hold_out(
     method: Method, rows: Sequence[Rows], images: Int[Array, " training"], classes: Classes
-) -> HeldOut:
-    """What scores a method's weights on its training images. It has `scores`, `truth` and `loss`."""
+) -> HeldOut | UnseenPeople:
+    """What scores a method's weights on its training images, with `scores`, `truth` and `loss`."""
+    if isinstance(method.matcher, BestLevel) and method.subspace is None and len(rows) == 1:
+        own: Any = rows[0][copy_rows(images, (None,), method.symmetry.copies)]
+        return UnseenPeople(own, classes)
     return HeldOut(method, rows, images, classes)
 
 
@@ -103,11 +107,3 @@ def _as_grams(method: Method, rows: Sequence[Any], classes: Classes) -> list[Row
         gram_rows(own, anchor, None, leading, np.size(term.weights) > 1)
         for term, own, leading in zip(terms, rows, overlaps(terms, rows), strict=True)
     ]
-
-
-def _repeats(products: Float[Array, "images images"], present: Array) -> Bool[Array, " images"]:
-    """Duplicates of an earlier image. Leaving one out would leave its twin in the training set."""
-    norms = products.diagonal()
-    sums = norms[:, None] + norms
-    same = sums - products - products.T <= 4 * resolution(products) * sums
-    return jnp.tril(same & present, -1).any(1)

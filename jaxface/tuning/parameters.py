@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from jaxface.matching.levels import BestLevel
 from jaxface.pipeline.method import Method, checked_method
 from jaxface.runtime.checks import require
 from jaxface.runtime.leaves import declared_leaves, leaf_numbers
@@ -17,9 +18,10 @@ MOST_EXPONENT = 20.0  # a factor of e²⁰ can still be squared in float32
 
 
 def weight_leaves(method: Method) -> Any:
-    """What is tuned by default: the weighting function, the branches' weights and the kernel."""
+    """What is tuned by default: the weights of bands, branches and levels, and the kernel."""
     branches = method.features if isinstance(method.features, tuple) else ()
-    return method.weighting, [branch.weight for branch in branches], method.kernel
+    trust = method.matcher.trust if isinstance(method.matcher, BestLevel) else None
+    return method.weighting, [branch.weight for branch in branches], method.kernel, trust
 
 
 def feature_leaves(method: Method) -> Any:

@@ -15,6 +15,7 @@ from jaxtyping import Array, Float, Int
 from jaxface.data.classes import ABSENT, Classes, classes_of, labels_at, padded
 from jaxface.data.faces import Faces, check_faces
 from jaxface.data.protocols import ranks_within
+from jaxface.matching.levels import BestLevel
 from jaxface.pipeline.cache import FeatureCache
 from jaxface.pipeline.method import Method, checked_method
 from jaxface.pipeline.personal import check_people
@@ -163,7 +164,8 @@ def _tune(
 def _sample(tuning: Tuning, method: Method, faces: Faces, training: Any) -> Any:
     """At most `max_images` of each training set: some images each of those who have the most."""
     most = tuning.max_images
-    whole = method.is_personal or method.matcher is not None or tuning.loss is not None
+    own_matcher = not isinstance(method.matcher, BestLevel | None)
+    whole = method.is_personal or own_matcher or tuning.loss is not None
     if training.shape[1] <= most or whole or is_traced((faces.labels, training)):
         return training
 

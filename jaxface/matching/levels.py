@@ -1,0 +1,112 @@
+"""Matching by whichever level of the features finds two faces most alike."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxface.data.classes import Classes
+from jaxface.linalg.arrays import matmul, unit_length
+from jaxface.matching.base import WIDENED_ROWS, Codes, Matcher, Scores
+from jaxface.runtime.checks import require
+from jaxface.runtime.chunks import map_chunks
+from jaxface.runtime.leaves import as_scale
+from jaxface.subspaces.base import Projection, fit_vectors
+from jaxface.subspaces.whole_null_space import WholeNullSpace
+
+
+class Level(eqx.Module):
+    """One level's fit. `average` is the direction of the mean training face."""
+
+    average: Float[Array, " dimension"]
+    projection: Projection
+
+    def __call__(self, vectors: Codes) -> Codes:
+        return unit_length(self.projection(_without(self.average, vectors)))
+
+
+def _without(direction: Float[Array, " dimension"], vectors: Codes) -> Codes:
+    """A covered or a dark face holds less of the mean face than others do.
+
+    Subtracting the whole mean would leave it looking like the opposite of an average person.
+    """
+    return vectors - matmul(vectors, direction)[:, None] * direction
+
+
+class BestLevel(Matcher):
+    """Gives each level of the features a subspace of its own, and takes a soft maximum over them.
+
+    With c the cosine of two codes at a level, the evidence that they show one person is
+
+        E = log Σ trust · exp(sharpness · c)
+
+    So a level that pose, shadow or an occluder has spoiled drops out, where in a sum its noise
+    would drown the others. A score is E less that of identical codes, over the greatest sharpness:
+    zero at best, and about -1 for strangers.
+
+    Attributes:
+        sizes: The length of each level. They lie side by side in the features, and in a code.
+        levels: What `fit` has learned.
+
+    >>> halves = jf.BestLevel((180, 180), trust=(1, 1), sharpness=(20, 20))
+    >>> model = jf.fit(jf.Method(None, matcher=halves), faces, calibrate=False)
+    >>> bool((jf.predict(model, faces) == faces.labels).all())
+    True
+    """
+
+    sizes: tuple[int, ...] = eqx.field(static=True, converter=tuple)
+    trust: Float[Array, " levels"] = eqx.field(converter=as_scale)
+    sharpness: Float[Array, " levels"] = eqx.field(converter=as_scale)
+    subspace: WholeNullSpace = eqx.field(default_factory=WholeNullSpace)
+    levels: tuple[Level, ...] = ()
+
+    def __check_init__(self) -> None:
+        require(
+            self.trust.shape[-1:] == self.sharpness.shape[-1:] == (len(self.sizes),),
+            f"Give one trust and one sharpness for each of the {len(self.sizes)} levels.",
+        )
+
+    def fit(self, codes: Codes, classes: Classes) -> "BestLevel":
+        def level(vectors: Codes) -> Level:
+            average = unit_length(classes.mean(vectors))
+            return Level(
+                average, fit_vectors(self.subspace, _without(average, vectors), classes)[0]
+            )
+
+        return dataclasses.replace(self, levels=tuple(map(level, self._split(codes))))
+
+    def encode(self, codes: Codes) -> Codes:
+        """The levels have equal lengths, and the whole has length one."""
+        parts = [level(own) for level, own in zip(self.levels, self._split(codes), strict=True)]
+        return jnp.concatenate(parts, 1) / len(parts) ** 0.5
+
+    def scores(self, probes: Codes, gallery: Codes) -> Scores:
+        def columns(chunk: Codes) -> Scores:
+            pairs = zip(self._split(chunk.astype(probes.dtype)), self._split(probes), strict=True)
+            return self.joined([len(self.sizes) * matmul(known, new.T) for known, new in pairs])
+
+        # A large gallery is never split, or widened from half precision, as a whole.
+        return map_chunks(columns, gallery, WIDENED_ROWS).T
+
+    def joined(self, cosines: Sequence[Array] | Array) -> Array:
+        """Scores, from a table of cosines for each level."""
+
+        def evidence(cosines: Array) -> Array:
+            return jax.nn.logsumexp(
+                self.sharpness[:, None, None] * cosines, 0, self.trust[:, None, None]
+            )
+
+        shortfall = evidence(jnp.asarray(cosines)) - evidence(jnp.ones((1, 1, 1)))
+        return jnp.minimum(shortfall, 0) / self.sharpness.max()
+
+    def _split(self, codes: Codes) -> list[Codes]:
+        require(
+            codes.shape[1] == sum(self.sizes) and not jnp.iscomplexobj(codes),
+            f"The levels hold {sum(self.sizes)} real features, but there are {codes.shape[1]} of "
+            f"type {codes.dtype}. Give BestLevel the sizes of your features.",
+        )
+        return jnp.split(codes, np.cumsum(self.sizes[:-1], dtype=int), 1)
