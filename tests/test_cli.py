@@ -167,6 +167,17 @@ def test_a_gallery_of_others_and_later_probes_are_framed_as_the_training(run, fo
     assert json.loads(run("inspect", paths[0], "--json"))["framing"] == {"crop": [18, 16]}
 
 
+def test_a_model_remembers_a_stated_pixel_range(run, refusal, faces, tmp_path):
+    deep = np.asarray(faces.images) * np.uint16(16)
+    np.savez(data := tmp_path / "deep.npz", images=deep, labels=faces.labels)
+    Image.fromarray(deep[0]).save(tmp_path / "probe.png")
+    fitting = ("fit", data, tmp_path / "m.npz", "--method", "nlda")
+    assert "--pixel-range" in refusal(*fitting)
+    run(*fitting, "--pixel-range", 4095)
+    [row] = json.loads(run("identify", tmp_path / "m.npz", tmp_path / "probe.png", "--json"))
+    assert row["person"] == 2 and abs(row["score_1"]) < 0.01 * abs(row["score_2"])
+
+
 def test_no_output_replaces_an_input(refusal, model, folder, tmp_path):
     image = Path(shutil.copy(folder / "Cy/11.png", tmp_path))
     (listing := tmp_path / "list.csv").write_text("11.png,Cy")
@@ -180,6 +191,7 @@ def test_no_output_replaces_an_input(refusal, model, folder, tmp_path):
         ("inspect", listing, "--sheet", image),
         ("inspect", folder, "--sheet", folder / "Cy/11.png"),
         ("fit", listing, listing, "--overwrite"),
+        ("evaluate", listing, "--save-splits", listing),
     ]:
         assert "which is an input" in refusal(*arguments)
     assert "is no model" in refusal("fit", folder, listing, "--overwrite")

@@ -228,7 +228,7 @@ def test_mixed_sizes_need_a_size(tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"size": 5}, "size is 5"), ({"variable": "X"}, "Only .mat"), ({}, "no images")],
+    [({"size": (5, 0)}, r"size is \(5, 0"), ({"variable": "X"}, "Only .mat"), ({}, "no images")],
 )
 def test_mistakes_are_explained(tmp_path, options, message):
     with pytest.raises(InputError, match=message):

@@ -96,6 +96,10 @@ def test_no_picture_stops_the_run(tmp_path, monkeypatch, caplog):
     found = jf.load_collection(tmp_path, detect=__file__)
     assert found.faces.names == ("crowd", "phone") and found.files == ("crowd_1.png", "phone_1.png")
     assert found.faceless == ("blank_1.png", "tiny_1.png")
+    assert found.faces.framing == (("detect", True),)
+    monkeypatch.setattr(detection, "fetch", lambda _: __file__)
+    again = jf.load_collection(tmp_path / "crowd_1.png", like=found.faces, labelled=False)
+    assert_array_equal(again.faces.images[0], found.faces.images[0])
     x, y = framing.FACE_TEMPLATE.round().astype(int).T
     assert (np.asarray(found.faces.images)[:, y, x] == 200).all()
     assert "blank_1.png, tiny_1.png" in caplog.text and "several faces in crowd_1" in caplog.text

@@ -6,6 +6,8 @@ import textwrap
 from pathlib import Path
 from typing import Annotated, Any
 
+import equinox as eqx
+import jax
 import numpy as np
 from cyclopts import Parameter
 from PIL import Image, ImageDraw
@@ -69,7 +71,7 @@ def _data_facts(found: Collection, names: list[str] | None) -> dict[str, Any]:
         for name, file in zip(names, found.files, strict=True):
             first_files.setdefault(name, file)
         facts["first_file_of_each"] = first_files
-    low, high = (round(float(value), 4) for value in (images.min(), images.max()))
+    low, high = (round(value.item(), 4) for value in (images.min(), images.max()))
     return facts | {
         "values": {"type": str(images.dtype), "least": low, "most": high},
         "framing": dict(faces.framing),
@@ -86,14 +88,21 @@ def _model_facts(model: Any) -> dict[str, Any]:
         "size": "x".join(map(str, model.image_shape)),
         "framing": dict(model.framing),
         "thresholds": model.thresholds is not None,
-        "method": repr(model.method),
+        "method": eqx.tree_pformat(jax.tree.map(_shown, model.method)),
     }
+
+
+def _shown(setting: Any) -> Any:
+    """Short arrays as numbers. Longer ones show only their shape."""
+    return np.asarray(setting, float).round(4).tolist() if setting.size <= MOST_LISTED else setting
 
 
 def _line(key: str, value: Any) -> str:
     title = f"{key.replace('_', ' ').capitalize()}:".ljust(20)
-    if isinstance(value, dict):
-        value = [f"{name}: {own}" for name, own in value.items()]
+    if key == "first_file_of_each":
+        value = "\n".join(printable(f"{n}: {file}") for n, file in [*value.items()][:MOST_LISTED])
+    elif isinstance(value, dict):
+        value = [f"{name} {own}" for name, own in value.items()]
     if isinstance(value, list):
         # A model's people are what is being asked for, so they are all shown.
         shown = len(value) if key == "names" else MOST_LISTED

@@ -122,7 +122,7 @@ def check_outputs(outputs: Sequence[Output], inputs: Iterable[str | Output]) -> 
         require(target.parent.is_dir(), f"There is no folder {target.parent}. Create it first.")
         require(targets.count(target) == 1, f"Two outputs are named {target}. Rename one.")
     existing = [target for target in targets if target.exists()]
-    for path in map(os.path.expanduser, filter(None, inputs)) if existing else ():
+    for path in (os.path.expanduser(str(own)) for own in inputs if own) if existing else ():
         replaced = os.path.exists(path) and any(own.samefile(path) for own in existing)
         require(not replaced, f"An output would replace {path}, which is an input. Rename it.")
 

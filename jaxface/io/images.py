@@ -58,10 +58,10 @@ def decode(data: bytes, name: str) -> Picture:
     tiff_white = 2 ** tags.get(Tag.BitsPerSample, (16,))[0] - 1
     if tags.get(Tag.PhotometricInterpretation) == 0:
         require(image.mode != "F", f"{name} stores white as 0.0. Save it with black as zero.")
-        return Picture(tiff_white - pixels, tiff_white)
+        return Picture(tiff_white - pixels, float(tiff_white))
     if netpbm_white not in (None, 65535):
-        return Picture(pixels, 65535)  # Pillow has stretched it to 16 bits
-    return Picture(pixels, tiff_white if tiff_white < 65535 else None)
+        return Picture(pixels, 65535.0)  # Pillow has stretched it to 16 bits
+    return Picture(pixels, float(tiff_white) if tiff_white < 65535 else None)
 
 
 def _open(data: bytes, name: str) -> Image.Image:

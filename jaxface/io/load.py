@@ -32,7 +32,7 @@ def load_faces(
     crop: Size | None = None,
     detect: bool | str | os.PathLike[str] | None = None,
     like: Any = None,
-    pixel_range: float | None = None,
+    pixel_range: float | int | None = None,
     pattern: str | None = None,
     variable: str | None = None,
     label_variable: str | None = None,
