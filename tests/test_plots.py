@@ -89,3 +89,13 @@ def test_mistakes_are_found_by_name(faces):
     probes = jf.Faces(faces.images[3:5], ["Bo", "Cy"])
     titles = [ax.get_title() for ax in jf.plot.misidentified(probes, [1, 1], gallery).axes]
     assert titles == ["Cy", "taken for Bo"]
+
+
+def test_branches_are_named_after_their_features():
+    def edges(image):
+        return image.ravel()
+
+    method = jf.methods.nlda(features=(edges, jf.Branch(jf.Pixels(), 0.5), jf.Extra("net")))
+    ax = jf.plot.weights(method).axes[0]
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["edges", "Pixels", "net"]
+    assert [bar.get_height() for bar in ax.patches] == [1, 0.5, 1]

@@ -7,11 +7,10 @@ from typing import Annotated, Literal
 import numpy as np
 from cyclopts import Parameter
 
-from jaxface.cli.options import random_key
 from jaxface.data.faces import Faces
 from jaxface.data.identity import duplicates
 from jaxface.data.protocols import leave_one_out_splits
-from jaxface.evaluation.study import Design, draw_design
+from jaxface.evaluation.study import Design, draw_design, seeded_key
 from jaxface.runtime.checks import require
 from jaxface.runtime.terminal import note
 
@@ -57,7 +56,7 @@ class Protocol:
                 getattr(self, name) is None or not any(fixed),
                 f"--{name} is for random splits. Drop it, or use --train or --train-people.",
             )
-        random_key(self.seed)
+        seeded_key(self.seed)
 
     @property
     def num_settings(self) -> int:

@@ -4,11 +4,10 @@ from pathlib import Path
 from typing import Literal
 
 from jaxface import plot
-from jaxface.cli.options import random_key
 from jaxface.cli.reading import Reading
 from jaxface.cli.results import data_line, save_text, short_name
 from jaxface.evaluation.papers import FIGURES
-from jaxface.evaluation.study import Design, run_design
+from jaxface.evaluation.study import Design, run_design, seeded_key
 from jaxface.runtime.checks import require
 from jaxface.runtime.terminal import note, progress_bar
 from jaxface.runtime.text import printable
@@ -58,7 +57,7 @@ def reproduce(
 def _draw(name: str, source: str, reading: Reading, runs: int, seed: int, out: Path) -> None:
     paper = FIGURES[name]
     faces = reading.load(source, size=paper.size).faces
-    splits = paper.split(random_key(seed), faces, runs)
+    splits = paper.split(seeded_key(seed), faces, runs)
     design = Design({name: splits}, "figure", "Figure", {"num_splits": runs, "seed": seed})
     with progress_bar(name) as progress:
         study = run_design(paper.methods(), faces, design, {"curve_points": CURVE_POINTS}, progress)

@@ -14,7 +14,7 @@ from jaxface.data.splits import Splits
 from jaxface.degrade import STRENGTH_NAMES
 from jaxface.evaluation.compare import Comparison, compare, share_of
 from jaxface.evaluation.engine import Progress
-from jaxface.evaluation.study import Setting, Study
+from jaxface.evaluation.study import Setting, Study, seeded_key
 from jaxface.pipeline.method import Method
 from jaxface.runtime.checks import require
 from jaxface.tuning.tune import Tuning
@@ -60,7 +60,7 @@ def robustness(
         levels.ndim == 1 and levels.size and levels.dtype.kind in "iuf",
         "Pass a list of strengths, such as [0, 0.2, 0.4].",
     )
-    levels, key = list(dict.fromkeys(levels.astype(float).tolist())), jax.random.key(seed)
+    levels, key = list(dict.fromkeys(levels.astype(float).tolist())), seeded_key(seed)
     pixels = faces.unit_pixels
     for strength in levels:  # so that one out of range is refused before the long run
         degrade(key, pixels, strength)

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
+from jaxtyping import PRNGKeyArray
 
 from jaxface.data.faces import Faces
 from jaxface.data.protocols import people_splits, per_class_splits
@@ -160,13 +161,19 @@ class Design(NamedTuple):
     settings: dict[str, Any]
 
 
+def seeded_key(seed: int) -> PRNGKeyArray:
+    """`jax.random.key(seed)`, without the two small programs that it compiles."""
+    require(0 <= seed < 2**31, f"The seed is {seed}. Choose one from 0 to {2**31 - 1}.")
+    return jax.random.wrap_key_data(np.array([0, seed], np.uint32), impl="threefry2x32")
+
+
 def draw_design(
     faces: Faces, kind: str, sizes: Any, num_splits: int, seed: int, drawing: dict[str, Any]
 ) -> Design:
     """Random splits at each of some training sizes. `drawing` goes to the protocol."""
     whole = (array := np.atleast_1d(sizes)).ndim == 1 and array.dtype.kind in "iu"
     require(whole, f"{kind} is {sizes!r}. Pass whole numbers, such as [1, 2, 3].")
-    (protocol, label), key = PROTOCOLS[kind], jax.random.key(seed)
+    (protocol, label), key = PROTOCOLS[kind], seeded_key(seed)
     splits = {size: protocol(key, faces, size, num_splits, **drawing) for size in array.tolist()}
     settings = {kind: list(splits), "num_splits": num_splits, "seed": seed} | drawing
     return Design(splits, "train", label, settings)

@@ -22,7 +22,7 @@ TILE_INCHES = 1.3
 # dashes still tell the lines apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS, DASHES = "os^vDPX*", ("-", "--", "-.", ":")
-MOST_MARKERS = 16  # on one line
+MOST_MARKERS = 20  # on one line
 MOST_NAMES_INSIDE = 4  # a longer legend stands beside the axes, where it hides nothing
 TITLE_LETTERS, NAME_LETTERS, TILE_LETTERS = 48, 24, 18  # that fit on a line
 # Publishers refuse Matplotlib's default Type 3 fonts. With no date or random names in it, a file
@@ -84,7 +84,7 @@ def draw_lines(
             linewidth=1.4,
             marker=MARKERS[number % len(MARKERS)],
             markersize=4,
-            markevery=_marked(len(x)),
+            markevery=math.ceil(len(x) / MOST_MARKERS),
         )
         if band is not None and len(x) == 1:
             ax.vlines(x, *band, color=colour, alpha=0.4)
@@ -98,11 +98,6 @@ def draw_lines(
     if beside:
         figure_of(ax).set_figwidth(1.3 * INCHES[0])
     return ax
-
-
-def _marked(points: int) -> list[int]:
-    """Evenly spaced points, with both ends among them."""
-    return np.unique(np.linspace(0, points - 1, MOST_MARKERS).round().astype(int)).tolist()
 
 
 def draw_tiles(images: np.ndarray, names: Sequence[str], columns: int, *, signed: bool) -> Figure:

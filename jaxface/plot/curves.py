@@ -77,7 +77,10 @@ def cmc(
     for name, curve in curves.items():
         rates = np.atleast_2d(_scores(curve).cmc if isinstance(curve, Report) else curve)[:, :ranks]
         lines[name] = _over_splits(np.arange(rates.shape[1]) + 1, rates)
-    return _counted(draw_lines(lines, "Rank", "Identified (%)", title, ax))
+    ax = draw_lines(lines, "Rank", "Identified (%)", title, ax)
+    figure, last = _counted(ax), max(len(line.x) for line in lines.values())
+    ax.set_xticks([1, *(tick for tick in ax.get_xticks() if 1 < tick <= last)])
+    return figure
 
 
 def roc(curves: Mapping[str, Report | Roc], *, title: str = "", ax: Axes | None = None) -> Figure:

@@ -14,9 +14,10 @@ from jaxface.features.base import Pixels, require_images
 from jaxface.features.pyramid import WEIGHTS, ViewPyramid
 from jaxface.features.views import VIEW_NAMES, FaceViews
 from jaxface.features.wavelets import GaborBank, gabor_bank, gabor_kernels
+from jaxface.fusion.branches import Branch
 from jaxface.fusion.weighting import ViewWeights
 from jaxface.pipeline.method import Method
-from jaxface.plot.canvas import COLOURS, draw_tiles, figure_of, titled_axes
+from jaxface.plot.canvas import COLOURS, TITLE_LETTERS, draw_tiles, figure_of, titled_axes, wrapped
 from jaxface.recognition.model import Model
 from jaxface.runtime.checks import require
 from jaxface.subspaces.base import Projection
@@ -25,7 +26,12 @@ MOST_LEVEL_NAMES = 5  # more would run into each other
 
 
 def weights(method: Method, *, title: str = "", ax: Axes | None = None) -> Figure:
-    """A method's local weights α as bars, with β as a line or, for each person, as points."""
+    """A method's local weights α as bars, with β as a line or, for each person, as points.
+
+    A method with several branches has a bar for each.
+    """
+    if isinstance(method.features, tuple):
+        return _branch_weights(method.features, titled_axes(title, ax))
     require(method.weighting is not None, "This method has no weights. Try glu-lda or fused-nlda.")
     alpha, beta = (np.asarray(part) for part in method.weighting())  # pyright: ignore[reportOptionalCall]
     ax = titled_axes(title, ax)
@@ -53,6 +59,19 @@ def weights(method: Method, *, title: str = "", ax: Axes | None = None) -> Figur
         ax.legend(loc="upper right", ncols=2, frameon=False)
     ax.set(xlabel="Person" if method.is_personal else "Band", ylabel="Weight")
     ax.set_xlim(-1.5, places[-1] + 1.5)
+    return figure_of(ax)
+
+
+def _branch_weights(branches: tuple[Branch, ...], ax: Axes) -> Figure:
+    places, names = range(len(branches)), []
+    for branch in branches:
+        source: Any = branch.features
+        while hasattr(source, "function"):  # a user's function comes wrapped
+            source = source.function
+        names.append(getattr(source, "__name__", getattr(source, "name", type(source).__name__)))
+    ax.bar(places, [float(branch.weight) for branch in branches], color=COLOURS)
+    ax.set_xticks(places, [wrapped(name, TITLE_LETTERS // len(names) + 1) for name in names])
+    ax.set(xlabel="Branch", ylabel="Weight")
     return figure_of(ax)
 
 
