@@ -8,7 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
-from jaxface.linalg.arrays import matmul
 from jaxface.runtime.checks import Faults, is_traced, merged
 
 ABSENT = -1
@@ -59,7 +58,7 @@ class Classes(eqx.Module):
 
     def mean(self, rows: Inexact[Array, "rows k"]) -> Inexact[Array, " k"]:
         """The mean of the rows that are present."""
-        return matmul(self.shares, rows)
+        return (self.shares[:, None] * rows).sum(0)
 
     def centred(self, rows: Inexact[Array, "rows k"]) -> Inexact[Array, "rows k"]:
         """The rows less their mean, and zero where absent."""

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Int
 from jaxface.data.classes import ABSENT
 from jaxface.evaluation.engine import Measure, ProbeBlock
 from jaxface.linalg.arrays import squared
-from jaxface.matching.base import Codes, Distance
+from jaxface.matching.base import Distance
 from jaxface.matching.combined import Combined, combine, separate
 from jaxface.matching.distances import pair_sums, ranking_distances, true_distances
 from jaxface.pipeline.sizes import Widths
@@ -42,7 +42,7 @@ class Accuracy(Measure):
     def __call__(
         self, block: ProbeBlock
     ) -> tuple[Int[Array, " probes"], Bool[Array, "probes points"]]:
-        predictions = jnp.where(block.truth == ABSENT, ABSENT, block.people[block.scores.argmax(1)])
+        predictions = jnp.where(block.truth == ABSENT, ABSENT, block.predictions)
         if self.steps is None:
             return predictions, jnp.zeros((len(predictions), 0), bool)
         return predictions, _hits_by_features(block, self.steps)
@@ -68,26 +68,29 @@ def _hits_by_features(block: ProbeBlock, steps: Any) -> Bool[Array, "probes poin
     assert isinstance(distances[0], Distance), "only distances have ordered features"
     metric, genuine = distances[0].metric, block.truth[:, None] == block.labels
 
-    def in_steps(codes: Codes) -> list[tuple[Array, Array]]:
-        """Each projector's features a step at a time, with the squared length so far."""
-        shares = separate(codes, len(distances))
-        stepped = [(own[:, steps] * (steps != ABSENT)).swapaxes(0, 1) for own in shares]
-        return [(own, squared(own).sum(2).cumsum(0)) for own in stepped]
+    impostor, codes = present & ~genuine, (block.probes, block.gallery)
+    if jnp.iscomplexobj(block.probes) and metric != "l1":
+        codes = tuple(jnp.concatenate([own.real, own.imag], 1) for own in codes)
+        imaginary = steps + block.probes.shape[1] // len(distances)
+        steps = jnp.concatenate([steps, jnp.where(steps == ABSENT, ABSENT, imaginary)], 1)
+    shares = list(zip(*(separate(own, len(distances)) for own in codes), strict=True))
 
-    def add_step(sums: list[Array], step: tuple[list, list]) -> tuple[list[Array], Array]:
-        sums, tables = list(sums), []
-        for own, ((probe, probe_norm), (known, known_norm)) in enumerate(zip(*step, strict=True)):
-            sums[own] += pair_sums(probe, known, metric)
-            tables.append(ranking_distances(sums[own], probe_norm, known_norm, metric))
+    def add_step(totals: list[Any], step: Array) -> tuple[list[Any], Array]:
+        """`totals` holds each projector's sums over pairs, and its codes' squared lengths."""
+        added = [[own[:, step] * (step != ABSENT) for own in pair] for pair in shares]
+        added = [
+            (pair_sums(*pair, metric), *(squared(own).sum(1) for own in pair)) for pair in added
+        ]
+        totals = jax.tree.map(jnp.add, totals, added)
+        tables = [ranking_distances(*own, metric) for own in totals]
         table = tables[0]
         if isinstance(matcher, Combined):
             table = -combine(
                 [-true_distances(own, metric) for own in tables], present, matcher.rule
             )
-        own, others = (
-            jnp.where(kind, table, jnp.inf).min(1) for kind in (genuine, present & ~genuine)
-        )
-        return sums, own < others
+        own, others = (jnp.where(kind, table, jnp.inf).min(1) for kind in (genuine, impostor))
+        return totals, own < others
 
-    start = [jnp.zeros(genuine.shape, block.probes.real.dtype) for _ in distances]
-    return jax.lax.scan(add_step, start, (in_steps(block.probes), in_steps(block.gallery)))[1].T
+    shapes, dtype = (genuine.shape, *genuine.shape), block.probes.real.dtype
+    start = [tuple(jnp.zeros(shape, dtype) for shape in shapes) for _ in distances]
+    return jax.lax.scan(add_step, start, steps)[1].T

@@ -41,8 +41,8 @@ BLOCK_PROBES = 128
 BLOCK_SPLITS = {"cpu": 5, "accelerator": 50}  # a CPU gains nothing from more, and loses its cache
 BLOCK_VALUES = 2**18  # splits are vectorised if one's inner products are at most this many
 # Fits to this many images take far less time than compiling, unless there are very many. So the
-# training sizes of a study all share one program.
-CHEAP_IMAGES, MANY_SPLITS = 256, 100
+# training sizes of a study all share one program. It is not a power of two, at which LAPACK is slow.
+CHEAP_IMAGES, MANY_SPLITS = 240, 100
 
 
 class ProbeBlock(eqx.Module):
@@ -65,6 +65,14 @@ class ProbeBlock(eqx.Module):
     def scores(self) -> Float[Array, "probes people"]:
         """Each probe's score for each of `people`, with minus infinity for spare ones."""
         return self.matcher.person_scores(self.probes, self.gallery, self.classes)
+
+    @property
+    def predictions(self) -> Int[Array, " probes"]:
+        """The label of each probe's best person."""
+        if type(self.matcher).person_scores is not Matcher.person_scores:
+            return self.people[self.scores.argmax(1)]
+        table = self.matcher.row_scores(self.probes, self.gallery, self.classes.present)
+        return self.labels[table.argmax(1)]
 
     @property
     def people(self) -> Int[Array, " people"]:
@@ -218,7 +226,13 @@ def _run_trials(
     )
     widths = code_widths(method, rows, true, found)
     gallery = (trials.gallery, trials.labels, trials.people)
-    program = Partial(_match, measure.for_codes(widths), matcher, codes, gallery)
+    program = Partial(
+        functools.partial(run_if_it_fits, _match),
+        measure.for_codes(widths),
+        matcher,
+        codes,
+        gallery,
+    )
     results = in_blocks(program, (trials.probes.T, trials.truth.T), BLOCK_PROBES)
     return jax.tree.map(lambda leaf: leaf.swapaxes(0, 1), results), widths, faults
 

@@ -103,7 +103,7 @@ class Extractor(eqx.Module):
         if plain and self._takes_as_they_are(images):
             rows = FeatureRows(np.asarray(images).reshape(count, -1), (images.size // count,))
             return rows if capacity in (None, count) else gathered([rows], count, capacity)
-        program, size = Partial(extract, self), _block_size(images)
+        program, size = Partial(_extract_block, self), _block_size(images)
         rows = in_blocks(
             program, images, size, mesh, capacity=capacity and capacity * growth, growth=growth
         )
@@ -119,6 +119,10 @@ class Extractor(eqx.Module):
         images, shape = np.asarray(images), (capacity, *images.shape[1:])
         shares = jax.make_array_from_callback(shape, sharding, lambda at: images[places[at[0]]])
         return run_if_it_fits(_extract_shares, self, shares, mesh=mesh)
+
+
+def _extract_block(extractor: Extractor, images: Any) -> FeatureRows:
+    return run_if_it_fits(extract, extractor, images)
 
 
 def _block_size(images: Any) -> int:

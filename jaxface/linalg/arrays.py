@@ -13,7 +13,7 @@ from jaxface.runtime.chunks import sum_chunks
 
 # Measured on two cores: chunks of this many columns stay in cache, and strips of fewer rows, or
 # more strips, cost more in small products than they save.
-GRAM_COLUMNS, STRIP_ROWS, MOST_STRIPS = 1536, 200, 5
+GRAM_COLUMNS, STRIP_ROWS, MOST_STRIPS = 1536, 100, 5
 
 
 def matmul(left: Inexact[Array, "..."], right: Inexact[Array, "..."]) -> Array:

@@ -36,7 +36,7 @@ def _one_at_a_time(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @_one_at_a_time
 def _eigh(matrix: Square) -> tuple[Float[Array, " n"], Square]:
-    values, vectors = jnp.linalg.eigh(matrix)
+    values, vectors = jnp.linalg.eigh(matrix, symmetrize_input=False)
     return values[::-1], vectors[:, ::-1]
 
 

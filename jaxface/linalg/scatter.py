@@ -40,5 +40,5 @@ def scatter_of(rows: Inexact[Array, "rows k"], classes: Classes) -> Scatter:
         return gram(adjoint((own - means[index]) * (counted & (index >= 0))[:, None]))
 
     within = sum_chunks(residual_scatter, (rows, classes.index), CHUNK_ROWS)
-    centred = (means - matmul(classes.priors, means)) * (classes.counts > 0)[:, None]
+    centred = (means - (classes.priors[:, None] * means).sum(0)) * (classes.counts > 0)[:, None]
     return Scatter(within / classes.num_rows, centred, classes.priors)

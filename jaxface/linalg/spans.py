@@ -33,7 +33,7 @@ def centred_products(
 ) -> Inexact[Array, "rows training"]:
     """⟨x - m, t - m⟩ from ⟨x, t⟩, for training rows t with mean m. `means` holds ⟨m, t⟩."""
     shifted = products - means
-    return (shifted - matmul(shifted, shares)[:, None]) * (shares > 0)
+    return (shifted - (shifted * shares).sum(1, keepdims=True)) * (shares > 0)
 
 
 def squeezed(

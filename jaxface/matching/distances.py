@@ -36,8 +36,6 @@ def pair_sums(probes: Probes, gallery: Gallery, metric: Metric) -> Table:
         return map_chunks(absolute, probes, max(1, CHUNK_PAIRS // gallery.size))
     if jnp.iscomplexobj(probes) or jnp.iscomplexobj(gallery):
         probes, gallery = (jnp.concatenate([a.real, a.imag], 1) for a in (probes, gallery))
-    if probes.shape[1] <= 2:  # one step of a curve: unlike a product, this fuses with its user
-        return functools.reduce(jnp.add, map(jnp.outer, probes.T, gallery.T))
     return matmul(probes, gallery.T)
 
 

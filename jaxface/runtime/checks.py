@@ -60,11 +60,9 @@ def checked(result: T, faults: Faults) -> T:
     """Return `result`, or raise a fault that applies: now if it is known, otherwise at run time."""
     if is_traced(tuple(faults.values())):
         flags = jnp.stack([jnp.any(applies) for applies in faults.values()])
-        result, one = eqx.branched_error_if(
-            (result, jnp.ones((), "int8")), flags.any(), flags.argmax(), list(faults)
-        )
-        # A gradient does not read the result, so the check would be dropped. It does read this.
-        return jax.tree.map(lambda leaf: leaf * one if eqx.is_inexact_array(leaf) else leaf, result)
+        one = eqx.branched_error_if(jnp.ones((), bool), flags.any(), flags.argmax(), list(faults))
+        # The compiler drops a check that nothing reads. Results and their gradients read this.
+        return jax.tree.map(lambda leaf: leaf * one if eqx.is_array(leaf) else leaf, result)
     for message, applies in faults.items():
         if np.asarray(applies).any():
             raise InputError(message)
