@@ -27,7 +27,7 @@ def main(*sections: str, orl: str | None = None, method: list[str] | None = None
 
     Args:
         sections: Any of study, command, identify, headline, baselines, tuning, gabor, probes,
-            feret, loading, resizing, stages; small and large (every preset and verb); many_splits,
+            feret, resizing, stages; small and large (every preset and verb); many_splits,
             grid, default_fit, default_tune, ridge_fit, large_evaluate, streaming, large_gallery
             and million.
         orl: The folder of ORL, which the sections up to stages need.

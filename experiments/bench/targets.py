@@ -1,13 +1,10 @@
 """The headline jobs. Each section yields table rows."""
 
 import functools
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import jax
 import numpy as np
-from PIL import Image
 
 import jaxface as jf
 from bench import peer, peers
@@ -98,23 +95,6 @@ def feret(_: Orl) -> Rows:
     methods = {name: jf.methods.by_name(name) for name in names}
     together = measure(lambda: jf.compare(methods, faces, splits, curve_points=1), least=1)
     yield row("With its three symmetric variants", together, {"scikit-learn, 4 times": 4 * other})
-
-
-def loading(_: Orl) -> Rows:
-    images = np.asarray(jf.synthetic_faces(1000, 10, size=(48, 40)).images)
-    for kind in ("pgm", "png", "jpg"):
-        with tempfile.TemporaryDirectory() as folder:
-            for number, image in enumerate(images):
-                Path(folder, f"p{number // 10}").mkdir(exist_ok=True)
-                Image.fromarray(image).save(f"{folder}/p{number // 10}/{number}.{kind}")
-
-            def loop(folder: str = folder) -> np.ndarray:
-                return np.stack(
-                    [np.asarray(Image.open(f)) for f in sorted(Path(folder).glob("*/*"))]
-                )
-
-            ours = measure(functools.partial(jf.load_faces, folder))
-            yield row(f"Loading 10,000 small .{kind} files", ours, {"Pillow loop": peer_time(loop)})
 
 
 def stages(orl: Orl) -> Rows:

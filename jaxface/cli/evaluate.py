@@ -34,9 +34,7 @@ class Spoiling:
 
 
 def evaluate(
-    data: str | None = None,
-    /,
-    *,
+    *sources: str,
     method: list[str] | None = None,
     tune: bool = False,
     save_splits: Path | None = None,
@@ -49,13 +47,14 @@ def evaluate(
     """Measure methods' accuracy over random splits. Each is tested against the first.
 
     Args:
-        data: A folder, archive, .mat, .npz or .csv file, or the name of a set to download, such as
+        sources: A folder, archive, .mat, .npz or .csv file, or the name of a set to download, such as
             orl. Without it, synthetic faces are drawn.
         method: A method from the list under Method settings; may be repeated. The default is
             glu-lda.
         tune: Tune each method's weights inside each split.
         save_splits: Save the splits in this file.
     """
+    data = " + ".join(sources) or None
     names = list(method or (DEMONSTRATION if data is None else ["glu-lda"]))
     methods = settings.build(names)
     columns = _check(protocol, spoiling, output, save_splits)
@@ -65,7 +64,7 @@ def evaluate(
     if data is None:
         faces, files = synthetic_faces(size=parse_size(reading.size) or (64, 56)), ()
     else:
-        collection = reading.load(data, outputs=outputs)
+        collection = reading.load(*sources, outputs=outputs)
         faces, files = collection.faces, collection.files
     drawing = output.drawing(columns)
     options = {
@@ -78,7 +77,7 @@ def evaluate(
     else:
         study, words = _by_splits(methods, faces, protocol, spoiling, save_splits, options)
     source = data or "synthetic faces"
-    command = ["jaxface", "evaluate", *([data] if data else [])]
+    command = ["jaxface", "evaluate", *sources]
     command += _flags({"method": names, "tune": tune})
     command += _flags({"scores": options["scores"], "curve": options["curve_points"] > 1})
     for group in (protocol, spoiling, settings, reading):
