@@ -225,7 +225,7 @@ def test_the_command_saves_tables_and_plots(evaluate, study, tmp_path):
     result = json.loads((tmp_path / "t.json").read_text())["results"][1]
     assert np.mean(result["scores"]["cmc"], 0)[0] == pytest.approx(mean, abs=1e-5)
     assert (tmp_path / "p.pdf").read_bytes().startswith(b"%PDF")
-    assert "faces: 4 splits" in (tmp_path / "p.svg").read_text()
+    assert "<!-- faces -->" in (tmp_path / "p.svg").read_text()
 
 
 @pytest.mark.parametrize(

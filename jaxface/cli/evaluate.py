@@ -85,7 +85,8 @@ def evaluate(
     output.show(
         study,
         heading=f"{source}: {data_line(faces)}; {words}",
-        title=f"{short_name(source)}: {words}",
+        # A study's own axis gives its training sizes.
+        title=short_name(source) + (f": {words}" if protocol.num_settings == 1 else ""),
         origin={"data": {"source": source, "synthetic": data is None}, "command": command},
     )
 

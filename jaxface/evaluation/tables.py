@@ -40,7 +40,7 @@ def comparison_table(rows: Sequence[Row]) -> str:
     header = ["Method", "Mean %", "SD", "95% interval", "Features", "Seconds"]
     lines = []
     for row in rows:
-        line = [_name(row), _mean(row), f"{100 * row['std']:.2f}", _interval(row)]
+        line = [_name(row), _mean(row), _spread(row), _interval(row)]
         line += [row["features"], f"{row['seconds']:.1f}"]
         if row["baseline"] is not None:
             gap, low, high = (100 * row[f"difference{end}"] for end in ("", "_low", "_high"))
@@ -56,8 +56,7 @@ def scores_table(rows: Sequence[Row]) -> str:
     """The measures that `scores=True` adds, as mean ± SD over the splits, or else nothing."""
     keys = [key for key in SCORE_COLUMNS if key in rows[0]]
     lines = [
-        [_name(row), *(f"{100 * row[key]:.2f} ± {100 * row[key + '_std']:.2f}" for key in keys)]
-        for row in rows
+        [_name(row), *(_with_spread(row[key], row[f"{key}_std"]) for key in keys)] for row in rows
     ]
     header = ["Method", *(f"{SCORE_COLUMNS[key]} %" for key in keys)]
     return table(header, lines) if keys else ""
@@ -126,6 +125,14 @@ def _name(row: Row) -> str:
 
 def _mean(row: Row) -> str:
     return f"{100 * row['mean']:.2f}"
+
+
+def _spread(row: Row) -> str:
+    return f"{100 * row['std']:.2f}" if row["splits"] > 1 else ""
+
+
+def _with_spread(mean: float, deviation: float) -> str:
+    return f"{100 * mean:.2f}" + (f" ± {100 * deviation:.2f}" if deviation else "")
 
 
 def _interval(row: Row, joint: str = " to ") -> str:
