@@ -47,8 +47,8 @@ def evaluate(
     """Measure methods' accuracy over random splits. Each is tested against the first.
 
     Args:
-        sources: A folder, archive, .mat, .npz or .csv file, or the name of a set to download, such as
-            orl. Without it, synthetic faces are drawn.
+        sources: Folders, archives, .mat, .npz or .csv files, or the names of sets to download,
+            such as orl. Without any, synthetic faces are drawn.
         method: A method from the list under Method settings; may be repeated. The default is
             glu-lda.
         tune: Tune each method's weights inside each split.
@@ -77,6 +77,7 @@ def evaluate(
     else:
         study, words = _by_splits(methods, faces, protocol, spoiling, save_splits, options)
     source = data or "synthetic faces"
+    name = " + ".join(map(short_name, sources)) or source
     command = ["jaxface", "evaluate", *sources]
     command += _flags({"method": names, "tune": tune})
     command += _flags({"scores": options["scores"], "curve": options["curve_points"] > 1})
@@ -86,7 +87,7 @@ def evaluate(
         study,
         heading=f"{source}: {data_line(faces)}; {words}",
         # A study's own axis gives its training sizes.
-        title=short_name(source) + (f": {words}" if protocol.num_settings == 1 else ""),
+        title=f"{name}: {words}" if protocol.num_settings == 1 else name,
         origin={"data": {"source": source, "synthetic": data is None}, "command": command},
     )
 
