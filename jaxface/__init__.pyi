@@ -19,6 +19,11 @@ from .data.synthetic import synthetic_faces as synthetic_faces
 from .evaluation.compare import Comparison as Comparison, compare as compare
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.lighting import yale_b_subsets as yale_b_subsets
+from .evaluation.open_set import (
+    OpenSetReport as OpenSetReport,
+    evaluate_open_set as evaluate_open_set,
+)
+from .evaluation.pairs import PairReport as PairReport, evaluate_pairs as evaluate_pairs
 from .evaluation.report import Report as Report
 from .evaluation.robustness import compare_probes as compare_probes, robustness as robustness
 from .evaluation.scores import ScoreCurves as ScoreCurves
@@ -26,6 +31,8 @@ from .evaluation.study import Study as Study, study as study
 from .evaluation.sweep import sweep as sweep
 from .features.base import Extra as Extra, Features as Features, Pixels as Pixels
 from .features.gabor import Gabor as Gabor
+from .features.jets import JetHistograms as JetHistograms
+from .features.lbp import LBP as LBP
 from .features.pyramid import ViewPyramid as ViewPyramid
 from .features.symmetry import Symmetry as Symmetry
 from .features.views import FaceViews as FaceViews
@@ -54,17 +61,20 @@ from .io.scores import save_scores as save_scores
 from .io.splits import load_splits as load_splits, save_splits as save_splits
 from .linalg.spans import Span as Span
 from .matching.base import Distance as Distance, Matcher as Matcher
+from .matching.chi_square import ChiSquare as ChiSquare
 from .matching.distances import (
     nearest_neighbor as nearest_neighbor,
     pairwise_distances as pairwise_distances,
 )
 from .matching.levels import BestLevel as BestLevel
+from .matching.plda import PLDA as PLDA
 from .pipeline.method import Method as Method
 from .recognition.assess import Assessment as Assessment, assess as assess
 from .recognition.calibrate import calibrate as calibrate
 from .recognition.enroll import enroll as enroll, remove as remove
 from .recognition.fit import fit as fit
 from .recognition.model import Model as Model
+from .recognition.pairs import match as match, score_pairs as score_pairs
 from .recognition.reconstruct import reconstruct as reconstruct
 from .recognition.verbs import (
     UNKNOWN as UNKNOWN,

@@ -11,14 +11,18 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from jaxface.features import pyramid
 from jaxface.features.gabor import Gabor
+from jaxface.features.jets import JetHistograms
+from jaxface.features.lbp import LBP
 from jaxface.features.pyramid import ViewPyramid
 from jaxface.features.symmetry import Symmetry, Transform
 from jaxface.features.views import FaceViews
 from jaxface.fusion.branches import Branch, Fusion, FusionMode, as_branches
 from jaxface.fusion.weighting import PersonWeights, ScalarWeights, ViewWeights, Weighting
 from jaxface.matching.base import Matcher
+from jaxface.matching.chi_square import ChiSquare
 from jaxface.matching.distances import Metric
 from jaxface.matching.levels import BestLevel
+from jaxface.matching.plda import PLDA
 from jaxface.pipeline.method import Method
 from jaxface.runtime.checks import require
 from jaxface.runtime.leaves import Scale
@@ -63,6 +67,8 @@ def _method(own: Parts, overrides: Parts) -> Method:
             parts |= {"fusion": None, "features": _placed(parts["features"], mode)}
     if isinstance(parts.get("metric"), Matcher):
         parts["matcher"] = parts.pop("metric")
+    elif "metric" in overrides:
+        parts["matcher"] = overrides.get("matcher")
     if (num_features := parts.pop("num_features", None)) is not None:
         require(parts["subspace"] is not None, "This method has no subspace to take num_features.")
         parts["subspace"] = dataclasses.replace(parts["subspace"], num_features=num_features)
@@ -109,6 +115,15 @@ def fused_nlda(
     else:
         own["subspace"] = NullSpaceLDA(**{"ridge": 0.01, "whiten": 0.6, **given})
     return _method(own, parts)
+
+
+def fused_plda(**parts: Unpack[Parts]) -> Method:
+    """For photographs, with hundreds of people to train on: a PLDA for each region and scale."""
+    features = parts.get("features", JetHistograms())
+    bands = len(features.regions) if isinstance(features, JetHistograms) else 1
+    # The bands tell much the same, so the sum of their log ratios would be far too sure.
+    matcher = PLDA([1 / bands] * bands)
+    return _method(Parts(subspace=None, features=features, matcher=matcher), parts)
 
 
 def glu_lda(
@@ -249,12 +264,17 @@ def df_lda(*, exponent: float = 8.0, steps: int = 20, **parts: Unpack[Parts]) ->
     return _method(Parts(subspace=FractionalLDA(exponent, steps)), parts)
 
 
+def lbph(**parts: Unpack[Parts]) -> Method:
+    """Histograms of local binary patterns, matched by chi-square, as in OpenCV."""
+    return _method(Parts(subspace=None, features=LBP(), matcher=ChiSquare()), parts)
+
+
 PRESETS: dict[str, Callable[..., Method]] = {
     preset.__name__.replace("_", "-"): preset
     for preset in (
-        *(fused_nlda, glu_lda, glu_lda_literal, kernel_glu_lda),
+        *(fused_nlda, fused_plda, glu_lda, glu_lda_literal, kernel_glu_lda),
         *(nlda, symm_nlda_1, symm_nlda_2, symm_nlda_3),
-        *(eigenfaces, fisherfaces, ridge_lda, gabor_pca, gfc, pff, d_lda, df_lda),
+        *(eigenfaces, fisherfaces, ridge_lda, gabor_pca, gfc, pff, d_lda, df_lda, lbph),
     )
 }
 

@@ -12,6 +12,7 @@ import jaxface as jf
 PERSONAL = jf.methods.glu_lda(weighting=jf.PersonWeights([1] * 6, np.linspace(0.2, 2, 6)))
 METHODS = {name: preset() for name, preset in jf.methods.PRESETS.items()} | {"personal": PERSONAL}
 METHODS["fused-nlda"] = jf.methods.fused_nlda(features=jf.FaceViews(side=20))
+METHODS["fused-plda"] = jf.methods.fused_plda(features=jf.JetHistograms(codewords=8))
 
 
 # Between them, these use nearly every stage, so they are enough for a second version of JAX.

@@ -22,6 +22,7 @@ COMMANDS = {
     "enroll": ("models", "Add people to a saved model, or remove them, with no refit."),
     "identify": ("recognize", "Say whom each image shows, or that they are unknown."),
     "verify": ("recognize", "Say whether each image shows a given person."),
+    "match": ("pairs", "Say whether two photographs show one person."),
 }
 
 

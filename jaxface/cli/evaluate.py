@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from jaxface.cli.options import Settings
+from jaxface.cli.pairs import Benchmark
 from jaxface.cli.protocol import Protocol
 from jaxface.cli.reading import Reading, check_outputs, parse_size
 from jaxface.cli.results import Output, data_line, short_name
@@ -39,6 +40,7 @@ def evaluate(
     tune: bool = False,
     save_splits: Path | None = None,
     protocol: Protocol = Protocol(),
+    benchmark: Benchmark = Benchmark(),
     spoiling: Spoiling = Spoiling(),
     output: Output = Output(),
     settings: Settings = Settings(),
@@ -50,10 +52,16 @@ def evaluate(
         sources: Folders, archives, .mat, .npz or .csv files, or the names of sets to download,
             such as orl. Without any, synthetic faces are drawn.
         method: A method from the list under Method settings; may be repeated. The default is
-            glu-lda.
+            glu-lda, or fused-plda with --pairs and --open-set.
         tune: Tune each method's weights inside each split.
         save_splits: Save the splits in this file.
     """
+    if benchmark:
+        require(not save_splits, "--save-splits does not go with --pairs or --open-set. Drop it.")
+        methods = settings.build(method or ["fused-plda"])
+        return benchmark.run(
+            sources, methods, reading, tune, output.json, protocol, spoiling, output
+        )
     data = " + ".join(sources) or None
     names = list(method or (DEMONSTRATION if data is None else ["glu-lda"]))
     methods = settings.build(names)

@@ -11,6 +11,8 @@ from jaxface.data.pixel_range import PixelRange
 from jaxface.features.base import Extra, Pixels
 from jaxface.features.custom import EachImage, SplitModule, StaticFunction
 from jaxface.features.gabor import Gabor
+from jaxface.features.jets import JetHistograms
+from jaxface.features.lbp import LBP
 from jaxface.features.pyramid import ViewPyramid
 from jaxface.features.symmetry import Symmetry
 from jaxface.features.views import FaceViews
@@ -18,7 +20,9 @@ from jaxface.features.wavelets import GaborBank
 from jaxface.fusion.branches import Branch, Fusion
 from jaxface.fusion.weighting import BandWeights, PersonWeights, ScalarWeights, ViewWeights
 from jaxface.matching.base import Distance
+from jaxface.matching.chi_square import ChiSquare
 from jaxface.matching.levels import BestLevel, Level
+from jaxface.matching.plda import PLDA, FittedPLDA
 from jaxface.pipeline.method import Method, NamedStep
 from jaxface.pipeline.projector import KernelHead, Projector
 from jaxface.recognition.gallery import Gallery
@@ -42,6 +46,7 @@ CLASSES = (
     *(PCA, FisherLDA, NullSpaceLDA, WholeNullSpace, DirectLDA, FractionalLDA),
     *(ViewPyramid, BestLevel, Level),
     Distance,
+    *(JetHistograms, LBP, PLDA, FittedPLDA, ChiSquare),
 )
 
 

@@ -123,7 +123,7 @@ def fit_gram(
     directions, faults = _solve(subspace, span)
     directions = classes.centred(directions)
     if signed:
-        directions *= _phases(matmul(span.gram, directions), classes.present)
+        directions *= axis_phases(matmul(span.gram, directions), classes.present)
     remainder = Remainder(subspace.removed(span), None) if subspace.has_remainder else None
     return Projection(classes.mean(products), directions.T, remainder), faults
 
@@ -142,7 +142,7 @@ def fit_vectors(
     rounding = resolution(mean) * squared(mean).sum()
     span = ScatterSpan(classes, dimension, rounding, scatter_of(centred, classes))
     directions, faults = _solve(subspace, span)
-    directions *= _phases(matmul(centred, directions), classes.present)
+    directions *= axis_phases(matmul(centred, directions), classes.present)
     remainder = Remainder(subspace.removed(span), None) if subspace.has_remainder else None
     return Projection(mean, directions.T, remainder), faults
 
@@ -154,7 +154,9 @@ def _solve(subspace: Subspace, span: Span) -> tuple[Directions, Faults]:
     return directions, merged(subspace.faults(span), symptoms)
 
 
-def _phases(codes: Inexact[Array, "rows k"], present: Bool[Array, " rows"]) -> Inexact[Array, " k"]:
+def axis_phases(
+    codes: Inexact[Array, "rows k"], present: Bool[Array, " rows"]
+) -> Inexact[Array, " k"]:
     """The sign rule: on each axis, the training row that lies furthest out is real and positive.
 
     Rows within 1% of the furthest tie, and the first wins, so that rounding cannot flip an axis.

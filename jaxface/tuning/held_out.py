@@ -18,10 +18,12 @@ from jaxface.fusion.terms import ALL, GramRows, Rows, fused_products, gram_rows,
 from jaxface.linalg.arrays import matmul
 from jaxface.linalg.spans import GramSpan
 from jaxface.matching.levels import BestLevel
+from jaxface.matching.plda import PLDA
 from jaxface.pipeline.cache import anchor_of
 from jaxface.pipeline.method import Method
 from jaxface.pipeline.personal import PersonDirection, each_weighting, join_people
 from jaxface.pipeline.projector import reduce_branches, through_kernel
+from jaxface.tuning.held_out_people import HeldOutPeople
 from jaxface.tuning.unseen import UnseenPeople, repeats
 
 LEAST_RIDGE = 1e-3  # an exact method is scored with this, since H must exist
@@ -92,11 +94,13 @@ class HeldOut(eqx.Module):
 
 def hold_out(
     method: Method, rows: Sequence[Rows], images: Int[Array, " training"], classes: Classes
-) -> HeldOut | UnseenPeople:
+) -> HeldOut | UnseenPeople | HeldOutPeople:
     """What scores a method's weights on its training images, with `scores`, `truth` and `loss`."""
     if isinstance(method.matcher, BestLevel) and method.subspace is None and len(rows) == 1:
         own: Any = rows[0][copy_rows(images, (None,), method.symmetry.copies)]
         return UnseenPeople(own, classes)
+    if isinstance(method.matcher, PLDA):
+        return HeldOutPeople(method, rows, images, classes)
     return HeldOut(method, rows, images, classes)
 
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from jaxface.matching.levels import BestLevel
+from jaxface.matching.plda import PLDA
 from jaxface.pipeline.method import Method, checked_method
 from jaxface.runtime.checks import require
 from jaxface.runtime.leaves import declared_leaves, leaf_numbers
@@ -21,7 +22,8 @@ def weight_leaves(method: Method) -> Any:
     """What is tuned by default: the weights of bands, branches and levels, and the kernel."""
     branches = method.features if isinstance(method.features, tuple) else ()
     trust = method.matcher.trust if isinstance(method.matcher, BestLevel) else None
-    return method.weighting, [branch.weight for branch in branches], method.kernel, trust
+    bands = method.matcher.weights if isinstance(method.matcher, PLDA) else None
+    return method.weighting, [branch.weight for branch in branches], method.kernel, trust, bands
 
 
 def feature_leaves(method: Method) -> Any:
