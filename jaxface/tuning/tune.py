@@ -29,6 +29,7 @@ from jaxface.tuning.descent import descend
 from jaxface.tuning.held_out import Criterion, hold_out
 from jaxface.tuning.loss import NOTHING_TO_HOLD_OUT, cross_entropy
 from jaxface.tuning.parameters import Rebuild, chosen_leaves, feature_leaves, weight_leaves
+from jaxface.tuning.unseen import FITS
 
 History = Float[Any, "*splits history"]
 DIVERGED = "Tuning gave NaN or infinite values. Lower the learning rate, or check your loss."
@@ -44,11 +45,13 @@ class Tuning:
             `jf.unconstrained`.
         leaves: Picks the parts to tune, such as `lambda method: method.features.bank`.
         pull: Adds `pull` · (squared distance from the start) / (training images) to the loss,
-            which keeps a small training set from leading the weights astray.
+            which keeps a small training set from leading the weights astray. For `BestLevel` the
+            divisor is the number of people.
         criterion: Turns `held_out_scores` into a loss. Features and Gram matrices are reused.
         loss: Replaces the whole loss with a function of `(method, faces)`. Nothing is reused.
         max_images: A larger training set is tuned on a sample of its people and their images,
-            since each step's time grows with the cube of their number.
+            since each step's time grows with the cube of their number. `BestLevel` makes six fits
+            a step, and takes a sixth as many.
     """
 
     optimizer: Any = None
@@ -153,7 +156,9 @@ def _tune(
         return held_out.loss(method, tuning.criterion)
 
     training: Any = data[images] if shared is None else None
-    pull = tuning.pull / classes.num_rows
+    # More images of the same few people say little about other people.
+    for_unseen = isinstance(rebuild.start.matcher, BestLevel)
+    pull = tuning.pull / (classes.num_filled if for_unseen else classes.num_rows)
     parameters, history = descend(loss, rebuild.initial(), pull, tuning.optimizer, tuning.steps)
     finite = jnp.stack(
         [jnp.isfinite(leaf).all() for leaf in jax.tree.leaves((parameters, history))]
@@ -163,7 +168,7 @@ def _tune(
 
 def _sample(tuning: Tuning, method: Method, faces: Faces, training: Any) -> Any:
     """At most `max_images` of each training set: some images each of those who have the most."""
-    most = tuning.max_images
+    most = tuning.max_images // (FITS if isinstance(method.matcher, BestLevel) else 1)
     own_matcher = not isinstance(method.matcher, BestLevel | None)
     whole = method.is_personal or own_matcher or tuning.loss is not None
     if training.shape[1] <= most or whole or is_traced((faces.labels, training)):

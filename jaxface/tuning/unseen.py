@@ -22,7 +22,8 @@ from jaxface.pipeline.method import Method
 from jaxface.subspaces.whole_null_space import LEAST_RIDGE, WholeNullSpace
 
 LEAST_PEOPLE = 4  # for two halves with a choice in each; fewer are scored with no one fitted
-OUT_OF_REACH = -2.0  # the score for a person of the other half; strangers score about -1
+FITS = 6  # in each step of `fused-nlda`: two halves at three levels
+OUT_OF_REACH = -1.0  # the score for a person of the other half
 Square = Float[Array, "images images"]
 
 
@@ -70,7 +71,9 @@ class UnseenPeople(eqx.Module):
         jobs = levels.repeat(2, 0), jnp.arange(2 * len(levels)) % 2
         found = jax.lax.map(cosines, jobs)
         rivals = (half[:, None] == half_of_person) & (classes.counts > 0)
-        return jnp.where(rivals, matcher.joined(found[::2] + found[1::2]), OUT_OF_REACH)
+        # As with leave-one-out, strangers then score about 0 and good matches about 1.
+        scores = 2 * (1 + matcher.joined(found[::2] + found[1::2]))
+        return jnp.where(rivals, scores, OUT_OF_REACH)
 
     def _level_products(self, method: Method) -> Float[Array, "levels images images"]:
         """Each level's weighted Gram matrix, with the direction of the mean face taken out."""
