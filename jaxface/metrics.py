@@ -5,10 +5,12 @@ scores come from `jf.score`, with `people` the label of each column (`model.peop
 The label -1 is padding, and is ignored. So is an impostor pair whose score is minus infinity.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxface.data.classes import ABSENT
@@ -28,8 +30,8 @@ __all__ = [
 ]
 
 Scores = Float[ArrayLike, "probes people"]
-Labels = Int[ArrayLike, " probes"]
-People = Int[ArrayLike, " people"]
+Labels = Int[ArrayLike, " probes"] | Sequence[str | int]
+People = Int[ArrayLike, " people"] | Sequence[str | int]
 
 
 class Roc(NamedTuple):
@@ -50,7 +52,12 @@ def genuine_pairs(labels: Any, people: Any) -> Bool[Array, "probes people"]:
 
 
 def roc(scores: Float[ArrayLike, "*pairs"], genuine: Bool[ArrayLike, "*pairs"]) -> Roc:
-    """The false and true accept rates as the threshold falls."""
+    """The false and true accept rates as the threshold falls.
+
+    >>> scores, genuine = np.array([4.0, 3.0, 2.0, 1.0]), np.array([True, False, True, False])
+    >>> jf.metrics.roc(scores, genuine).true_accepts.tolist()
+    [0.0, 0.5, 0.5, 1.0, 1.0]
+    """
     scores, genuine = jnp.asarray(scores, float), jnp.asarray(genuine, bool)
     _check_shapes(scores, genuine)
     return checked(*_roc(scores.ravel(), genuine.ravel()))
@@ -80,7 +87,12 @@ def det(
 def equal_error_rate(
     scores: Float[ArrayLike, "*pairs"], genuine: Bool[ArrayLike, "*pairs"]
 ) -> Float[Array, ""]:
-    """Where the two error rates cross, on the straight line between neighbouring points."""
+    """Where the two error rates cross, on the straight line between neighbouring points.
+
+    >>> scores, genuine = np.array([4.0, 3.0, 2.0, 1.0]), np.array([True, False, True, False])
+    >>> float(jf.metrics.equal_error_rate(scores, genuine))
+    0.5
+    """
     accepts, rejects, _ = det(scores, genuine)
     return jnp.interp(0.0, accepts - rejects, accepts)
 
@@ -90,7 +102,12 @@ def true_accept_rate(
     genuine: Bool[ArrayLike, "*pairs"],
     false_accept_rate: Float[ArrayLike, ""] = 0.01,
 ) -> Float[Array, ""]:
-    """The best true accept rate that keeps false accepts at or under the given rate."""
+    """The best true accept rate that keeps false accepts at or under the given rate.
+
+    >>> scores, genuine = np.array([4.0, 3.0, 2.0, 1.0]), np.array([True, False, True, False])
+    >>> float(jf.metrics.true_accept_rate(scores, genuine, 0.5))
+    1.0
+    """
     curve = roc(scores, genuine)
     return jnp.where(curve.false_accepts <= false_accept_rate, curve.true_accepts, 0).max()
 
@@ -99,6 +116,9 @@ def cmc(scores: Scores, labels: Labels, people: People) -> Float[Array, " people
     """The share of probes whose person is within the best 1, 2, ... A tie counts against it.
 
     Probes of people who are not in the gallery are left out.
+
+    >>> jf.metrics.cmc(np.array([[2.0, 1.0], [2.0, 1.0]]), ["Ada", "Bo"], ["Ada", "Bo"]).tolist()
+    [0.5, 1.0]
     """
     ranks, _, known = _ranks(scores, labels, people)
     counts = jnp.zeros(jnp.shape(scores)[1]).at[ranks - 1].add(known)
@@ -132,13 +152,13 @@ def _ranks(scores: Scores, labels: Labels, people: People) -> tuple[Array, Array
 
 
 def confusion_matrix(
-    labels: Labels, predictions: Labels, people: People
+    labels: Labels, predictions: Int[ArrayLike, " probes"], people: Int[ArrayLike, " people"]
 ) -> Int[Array, "people people"]:
     """Counts with the true person in rows and the predicted one in columns, in `people`'s order.
 
     Add `jf.UNKNOWN` to `people` to count rejections.
     """
-    require(jnp.shape(labels) == jnp.shape(predictions), "Pass one prediction for each label.")
+    require(np.shape(labels) == np.shape(predictions), "Pass one prediction for each label.")
     truth = genuine_pairs(labels, people)
     guess = jnp.asarray(predictions)[:, None] == jnp.asarray(people)
     counts = jnp.zeros((truth.shape[1],) * 2, int)

@@ -164,7 +164,8 @@ class Design(NamedTuple):
 def seeded_key(seed: int) -> PRNGKeyArray:
     """`jax.random.key(seed)`, without the two small programs that it compiles."""
     require(0 <= seed < 2**31, f"The seed is {seed}. Choose one from 0 to {2**31 - 1}.")
-    return jax.random.wrap_key_data(np.array([0, seed], np.uint32), impl="threefry2x32")
+    bits = jax.device_put(np.array([0, seed], np.uint32))
+    return jax.random.wrap_key_data(bits, impl="threefry2x32")
 
 
 def draw_design(

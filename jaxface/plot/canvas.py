@@ -41,7 +41,10 @@ class Line(NamedTuple):
 
 
 def save(figure: Figure, path: PathLike) -> None:
-    """Write a figure as .pdf, .svg or .png, with embedded fonts and at print resolution."""
+    """Write a figure as .pdf, .svg or .png, with embedded fonts and at print resolution.
+
+    >>> jf.plot.save(jf.plot.cmc({"a method": np.array([0.8, 0.95, 1.0])}), "cmc.pdf")
+    """
     kind = figure_kind(path)
     with matplotlib.rc_context(PRINT_SETTINGS), replacing(path) as stream:
         figure.savefig(stream, format=kind, dpi=PRINT_DPI, metadata=UNDATED[kind])
