@@ -12,8 +12,8 @@ from PIL import Image
 
 import jaxface as jf
 from jaxface import cli
-from jaxface.cli.options import random_key
 from jaxface.evaluation import papers
+from jaxface.evaluation.study import seeded_key
 from jaxface.io.atomic import locked
 
 pytestmark = pytest.mark.once
@@ -304,7 +304,7 @@ def test_feret_names_give_the_papers_protocol(figure, people, each, name, sizes,
                 path
             )
     faces = jf.load_faces(tmp_path)
-    splits = papers.FIGURES[figure].split(random_key(0), faces, 10)
+    splits = papers.FIGURES[figure].split(seeded_key(0), faces, 10)
     assert (splits.train.shape[1], splits.gallery.shape[1], splits.probe.shape[1]) == sizes
     assert (np.asarray(faces.images)[splits.gallery, 1, 0] == 1).all()
 

@@ -3,7 +3,6 @@
 import dataclasses
 from typing import Annotated, Literal
 
-import jax
 from cyclopts import Group, Parameter
 
 from jaxface import methods
@@ -57,8 +56,3 @@ def _applies(setting: str, name: str) -> bool:
         "fusion": method.fusion is not None,
         "transform": method.symmetry.use is not None,
     }.get(setting, True)
-
-
-def random_key(seed: int) -> jax.Array:
-    require(0 <= seed < 2**31, f"The seed is {seed}. Choose one from 0 to {2**31 - 1}.")
-    return jax.random.key(seed)

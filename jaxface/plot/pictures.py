@@ -32,7 +32,7 @@ def weights(method: Method, *, title: str = "", ax: Axes | None = None) -> Figur
     """
     if isinstance(method.features, tuple):
         return _branch_weights(method.features, titled_axes(title, ax))
-    require(method.weighting is not None, "This method has no weights. Try glu-lda or fused-nlda.")
+    require(method.weighting is not None, "This method weighs no bands. Try glu-lda or fused-nlda.")
     alpha, beta = (np.asarray(part) for part in method.weighting())  # pyright: ignore[reportOptionalCall]
     ax = titled_axes(title, ax)
     groups, names = [alpha.size], [""]
@@ -51,7 +51,7 @@ def weights(method: Method, *, title: str = "", ax: Axes | None = None) -> Figur
     else:
         ax.set_xticks([places[group == number].mean() for number in range(len(groups))], names)
         if len(groups) > MOST_LEVEL_NAMES:
-            pyplot.setp(ax.get_xticklabels(), rotation=30, ha="right", rotation_mode="anchor")
+            ax.tick_params("x", labelrotation=90, labelsize="small")
         if method.fusion is not None:
             ax.axhline(float(beta), color="black", label="β")
     if method.fusion is not None:
