@@ -7,6 +7,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+import shapes  # noqa: F401
 from hypothesis import settings
 
 import jaxface as jf

@@ -5,10 +5,9 @@ from typing import Any
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
-from jaxface.runtime.checks import Faults, is_traced, merged
+from jaxface.runtime.checks import Faults, array_module, merged
 
 ABSENT = -1
 """The label, or index, of a row that only fills a fixed shape. Such rows affect nothing."""
@@ -89,7 +88,7 @@ class Classes(eqx.Module):
 
 def classes_of(labels: Int[Any, "*sets rows"], num_classes: int) -> Classes:
     """Number each set's labels from zero. Known labels stay on the host, which compiles nothing."""
-    xp = jnp if is_traced(labels) else np
+    xp = array_module(labels)
     labels = xp.asarray(labels)
     order = xp.argsort(labels)
     starts = xp.diff(xp.take_along_axis(labels, order, -1), prepend=ABSENT) != 0
@@ -99,12 +98,12 @@ def classes_of(labels: Int[Any, "*sets rows"], num_classes: int) -> Classes:
 
 def labels_at(labels: Int[Any, " images"], rows: Int[Any, "*rows"]) -> Int[Any, "*rows"]:
     """Look up labels by indices that may be `ABSENT`."""
-    xp = jnp if is_traced((labels, rows)) else np
+    xp = array_module(labels, rows)
     return xp.where(xp.asarray(rows) == ABSENT, ABSENT, xp.asarray(labels)[xp.asarray(rows)])
 
 
 def padded(rows: Int[Any, "..."], length: int) -> Int[Any, "..."]:
     """Lengthen the last axis of labels or indices with `ABSENT`."""
-    xp = jnp if is_traced(rows) else np
+    xp = array_module(rows)
     widths = [(0, 0)] * (rows.ndim - 1) + [(0, length - rows.shape[-1])]
     return xp.pad(xp.asarray(rows), widths, constant_values=ABSENT)

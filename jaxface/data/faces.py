@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Int, Num
 from jaxface.data.classes import ABSENT
 from jaxface.data.names import Name, name_key, numbered, remember_names
 from jaxface.data.pixel_range import WHITE_8, standard_pixels, white_level
-from jaxface.runtime.checks import InputError, checked, is_traced, require
+from jaxface.runtime.checks import InputError, array_module, checked, is_traced, require
 
 NOT_FINITE = "The images hold NaN or infinite values. Remove those images or fill in the values."
 Framing = tuple[tuple[str, Any], ...]
@@ -111,7 +111,7 @@ class Faces(eqx.Module):
             rows = np.atleast_1d(np.asarray(rows))
             rows = rows[rows != ABSENT] if may_be_padded and rows.dtype.kind == "i" else rows
         images, labels, extras = jax.tree.map(
-            lambda leaf: (jnp if is_traced((leaf, rows)) else np).asarray(leaf)[rows],
+            lambda leaf: array_module(leaf, rows).asarray(leaf)[rows],
             (self.images, self.labels, self.extras),
         )
         return Faces(
@@ -216,7 +216,7 @@ def as_batch(images: Any) -> Any:
     if isinstance(images, jax.Array):
         return images
     try:
-        stacked = (jnp if is_traced(images) else np).asarray(images)
+        stacked = array_module(images).asarray(images)
     except (ValueError, TypeError):
         raise InputError(
             "The images differ in shape. Bring them to one size with jf.preprocess.resize."

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import ArrayLike, Num
 
-from jaxface.runtime.checks import checked, is_traced, require
+from jaxface.runtime.checks import array_module, checked, is_traced, require
 
 WHITE_8, WHITE_16 = 255.0, 65535.0
 OVERSHOOT = 2.0  # interpolation and gain leave floats somewhat above white
@@ -49,7 +49,7 @@ def white_level(
     if stated is not None:
         require(0 < stated < np.inf, f"pixel_range is {stated}. Pass the value of white, above 0.")
         return float(stated)
-    xp = jnp if is_traced(images) else np
+    xp = array_module(images)
     values = xp.asarray(images)
     known, peak = (training.white, training.peak) if training else (WHITE_8, 1.0)
     if values.dtype == bool:
@@ -94,7 +94,7 @@ def standard_pixels(images: Any, white: Any) -> Any:
             return images
         if images.dtype in (np.float32, np.float64) and white == 1:
             return images
-    xp = jnp if is_traced((images, white)) else np
+    xp = array_module(images, white)
     precision = np.float64 if images.dtype == np.float64 else jnp.result_type(float)
     return xp.asarray(images).astype(precision) / white
 

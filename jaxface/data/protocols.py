@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Int, PRNGKeyArray
 
@@ -16,7 +15,7 @@ from jaxface.data.classes import ABSENT
 from jaxface.data.faces import Faces, check_faces
 from jaxface.data.identity import duplicates, fingerprint
 from jaxface.data.splits import Splits, padded_table
-from jaxface.runtime.checks import is_traced, on_host, require
+from jaxface.runtime.checks import array_module, is_traced, on_host, require
 from jaxface.runtime.memory import require_memory
 
 Rows = Int[np.ndarray, " images"]
@@ -126,7 +125,7 @@ def leave_one_out_splits(faces: Faces, *, keep_duplicates: bool = False) -> Spli
 
 def _usable_labels(faces: Faces, keep_duplicates: bool) -> Any:
     check_faces(faces)
-    xp = jnp if is_traced(faces) else np
+    xp = array_module(faces)
     labels = xp.asarray(faces.labels)
     return labels if keep_duplicates else xp.where(duplicates(faces), ABSENT, labels)
 

@@ -12,7 +12,7 @@ from jaxtyping import Array, Int
 from jaxface.data.classes import ABSENT
 from jaxface.data.faces import Faces
 from jaxface.data.identity import Fingerprint, fingerprint, first_copies
-from jaxface.runtime.checks import InputError, checked, is_traced, on_host, require
+from jaxface.runtime.checks import InputError, array_module, checked, is_traced, on_host, require
 
 ROLES = ("train", "gallery", "probe")
 FLAWS = (
@@ -107,7 +107,7 @@ class Splits(eqx.Module):
                 "The splits were made for other images, or for these in another order. Load the "
                 "data as it was then, or make the splits from these faces.",
             )
-        tables = jax.tree.map(lambda rows: (jnp if is_traced(rows) else np).atleast_2d(rows), self)
+        tables = jax.tree.map(lambda rows: array_module(rows).atleast_2d(rows), self)
         copies = np.arange(len(faces)) if self.keep_duplicates else first_copies(faces)
         shapes = [jax.ShapeDtypeStruct((), bool)] * len(FLAWS)
         flags = on_host(_flaws, shapes, faces.labels, copies, *jax.tree.leaves(tables))

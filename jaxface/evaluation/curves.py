@@ -82,7 +82,7 @@ def _hits_by_features(block: ProbeBlock, steps: Any) -> Bool[Array, "probes poin
             (pair_sums(*pair, metric), *(squared(own).sum(1) for own in pair)) for pair in added
         ]
         totals = jax.tree.map(jnp.add, totals, added)
-        tables = [ranking_distances(*own, metric) for own in totals]
+        tables = [ranking_distances(sums, new, known, metric) for sums, new, known in totals]
         table = tables[0]
         if isinstance(matcher, Combined):
             table = -combine(

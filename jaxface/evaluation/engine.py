@@ -41,7 +41,7 @@ BLOCK_PROBES = 128
 BLOCK_SPLITS = {"cpu": 5, "accelerator": 50}  # a CPU gains nothing from more, and loses its cache
 BLOCK_VALUES = 2**18  # splits are vectorised if one's inner products are at most this many
 # Fits to this many images take far less time than compiling, unless there are very many. So the
-# training sizes of a study all share one program. It is not a power of two, at which LAPACK is slow.
+# training sizes of a study share one program. LAPACK is slower at a power of two.
 CHEAP_IMAGES, MANY_SPLITS = 240, 100
 
 
@@ -155,7 +155,7 @@ class Experiment:
         stacked: bool,
         shared: Any,
     ) -> Outcome:
-        """`shared` says whether a stack's methods have the same features, or is one that has them."""
+        """`shared` is whether a stack's methods have equal features, or one that has them."""
         counts = {len(leaf) for leaf in jax.tree.leaves(method)} if stacked else {len(splits)}
         require(counts == {len(splits)}, "Pass one method, or a stack with one for each split.")
         if shared is False:

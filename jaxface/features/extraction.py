@@ -117,7 +117,11 @@ class Extractor(eqx.Module):
         if is_traced(images):
             return _extract_shares(self, images[places], mesh)
         images, shape = np.asarray(images), (capacity, *images.shape[1:])
-        shares = jax.make_array_from_callback(shape, sharding, lambda at: images[places[at[0]]])
+
+        def share(index: Any) -> np.ndarray:
+            return images[places[index[0]]]
+
+        shares = jax.make_array_from_callback(shape, sharding, share)
         return run_if_it_fits(_extract_shares, self, shares, mesh=mesh)
 
 

@@ -32,7 +32,7 @@ def as_inexact(values: Num[Array, "..."]) -> Inexact[Array, "..."]:
     return values.astype(jnp.promote_types(values.dtype, jnp.result_type(float)))
 
 
-def adjoint(matrix: Inexact[Array, "... m n"]) -> Inexact[Array, "... n m"]:
+def adjoint(matrix: Inexact[Array, "*batch m n"]) -> Inexact[Array, "*batch n m"]:
     """The conjugate transpose."""
     return matrix.mT.conj()
 

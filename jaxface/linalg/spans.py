@@ -23,7 +23,7 @@ from jaxface.linalg.derivatives import (
 )
 from jaxface.linalg.scatter import Scatter, scatter_of
 
-Directions = Inexact[Array, "size directions"]
+Directions = Inexact[Array, "size _directions"]
 
 
 def centred_products(

@@ -91,7 +91,7 @@ class Method(eqx.Module):
         require(isinstance(self.matcher, Matcher | None), "matcher must be a jf.Matcher, or None.")
         require(
             self.kernel is None or (subspace is not None and not subspace.has_remainder),
-            "A kernel needs a subspace of a few directions. Use jf.NullSpaceLDA or drop the kernel.",
+            "A kernel needs a subspace of a few directions. Use jf.NullSpaceLDA, or no kernel.",
         )
         require(
             not self.is_personal or (type(subspace) is NullSpaceLDA and not subspace.num_features),

@@ -29,6 +29,11 @@ def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))  # pyright: ignore[reportAttributeAccessIssue]
 
 
+def array_module(*trees: Any) -> Any:
+    """NumPy if all the values are known, since it compiles nothing, and otherwise `jax.numpy`."""
+    return jnp if is_traced(trees) else np
+
+
 def is_staged(tree: Any) -> bool:
     """Whether work on `tree` would be traced. Inside `jit`, even work on known values is."""
     return is_traced(tree) or is_traced(jax.device_put(0))

@@ -1,5 +1,6 @@
 """Spreading work over the devices of a mesh, and working under a mesh of the user's."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable
@@ -101,9 +102,7 @@ def under_any_mesh(verb: Callable[P, T]) -> Callable[P, T]:
 
         given: Any = [convert(value) for value in arguments]
         named: Any = {name: convert(value) for name, value in options.items()}
-        if is_staged((given, named)):
-            return verb(*given, **named)
-        with jax.set_mesh(None):
-            return verb(*given, **named)
+        with contextlib.nullcontext() if is_staged((given, named)) else jax.set_mesh(None):
+            return verb(*given, **named)  # pyright: ignore[reportCallIssue]
 
     return wrapped

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import ArrayLike
 
-from jaxface.runtime.checks import Faults, is_traced, require
+from jaxface.runtime.checks import Faults, array_module, is_traced, require
 
 Scale = ArrayLike | Sequence[Any]
 """What a scale accepts: numbers, lists, arrays or tracers. It is stored as a float array."""
@@ -84,7 +84,7 @@ def leaf_faults(method: Any) -> Faults:
     leaves, structure = jax.tree.flatten(method)
     faults = {}
     for leaf, own in zip(leaves, declared_leaves(structure), strict=True):
-        xp = jnp if is_traced(leaf) else np
+        xp = array_module(leaf)
         values, wrong = xp.asarray(leaf), "negative, NaN" if own.is_scale else "NaN"
         message = (
             f"method{own.name} is {wrong} or infinite. Correct it; in a loop of your own, update "

@@ -91,7 +91,7 @@ class Projection(eqx.Module):
     def __call__(
         self, vectors: Inexact[ArrayLike, "*rows dimension"]
     ) -> Inexact[Array, "*rows features"]:
-        centred = (vectors - self.mean).reshape(-1, len(self.mean))
+        centred = (jnp.asarray(vectors) - self.mean).reshape(-1, len(self.mean))
         codes = matmul(self.matrix, centred.T).T
         if self.remainder is not None:
             codes = jnp.concatenate([codes, self.remainder(centred)], 1)

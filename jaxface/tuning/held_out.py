@@ -44,7 +44,7 @@ class HeldOut(eqx.Module):
         images: Int[Array, " training"],
         classes: Classes,
     ):
-        """Take the copies of the training `images` that the method's first projector is fitted to."""
+        """Take those copies of the `images` that the first projector is fitted to."""
         wanted, held = method.symmetry.training_sets[0], method.symmetry.copies
         rows, self.copies = [own[copy_rows(images, wanted, held)] for own in rows], len(wanted)
         if not any(isinstance(own, GramRows) for own in rows):
@@ -57,7 +57,7 @@ class HeldOut(eqx.Module):
 
     @property
     def truth(self) -> Int[Array, " images"]:
-        """Each image's class; `ABSENT` if it is a duplicate, or if its person has no other image."""
+        """Each image's class; `ABSENT` for a duplicate, or its person's only image."""
         index = self.classes.index[:: self.copies]
         return jnp.where(self.classes.counts[index] > self.copies, index, ABSENT)
 
