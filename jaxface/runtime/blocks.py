@@ -34,7 +34,8 @@ def padded_size(kind: str, count: int, least: int = 0) -> int:
     used, needed = _sizes_used.setdefault(kind, set()), max(count, least)
     wanted = max(count * HEADROOM if count < LARGE else count, least)
     fresh = SIZE_STEP * math.ceil(wanted / SIZE_STEP)
-    size = min((own for own in used if needed <= own <= MOST_WASTE * needed), default=fresh)
+    most = MOST_WASTE * needed + SIZE_STEP
+    size = min((own for own in used if needed <= own <= most), default=fresh)
     used.add(size)
     return size
 
