@@ -8,7 +8,8 @@ import reference as ref
 
 import jaxface as jf
 from jaxface import methods
-from jaxface.evaluation.engine import Experiment, Measure
+from jaxface.evaluation.engine import Experiment
+from jaxface.evaluation.measure import Measure
 from jaxface.fusion.terms import GramRows
 
 TOLERANCE = 2e-3  # of the largest distance

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Int
 
 from jaxface.data.classes import ABSENT
-from jaxface.evaluation.engine import Measure, ProbeBlock
+from jaxface.evaluation.measure import Measure, ProbeBlock
 from jaxface.linalg.arrays import squared
 from jaxface.matching.base import Distance
 from jaxface.matching.combined import Combined, combine, separate

@@ -4,27 +4,27 @@ Its four stages are compiled apart: features, Gram matrices, fits and matching. 
 kept for every run of an `Experiment`; the last two are vectorised over a block of splits.
 """
 
-import abc
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
 from jax.tree_util import Partial
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array
 
-from jaxface.data.classes import ABSENT, Classes, classes_of, labels_at, padded
+from jaxface.data.classes import Classes, classes_of, labels_at, padded
 from jaxface.data.faces import Faces, check_faces
 from jaxface.data.splits import Splits
+from jaxface.evaluation.measure import Measure, ProbeBlock
 from jaxface.features.symmetry import copy_rows
-from jaxface.fusion.terms import GramRows, Rows
+from jaxface.fusion.terms import Rows
 from jaxface.matching.base import Codes, Matcher
 from jaxface.matching.combined import matcher_of
 from jaxface.pipeline.cache import FeatureCache
+from jaxface.pipeline.coordinates import on_fewer_axes
 from jaxface.pipeline.method import Method, checked_method
 from jaxface.pipeline.personal import check_people
 from jaxface.pipeline.projector import fit_projectors
@@ -39,58 +39,10 @@ from jaxface.tuning.tune import Tuning, tune_each
 Progress = Callable[[int, int], None]
 BLOCK_PROBES = 128
 BLOCK_SPLITS = {"cpu": 5, "accelerator": 50}  # a CPU gains nothing from more, and loses its cache
-BLOCK_VALUES = 2**18  # splits are vectorised if one's inner products are at most this many
+BLOCK_VALUES = 2**20  # splits are vectorised if one's largest array is at most this long
 # Fits to this many images take far less time than compiling, unless there are very many. So the
 # training sizes of a study share one program. LAPACK is slower at a power of two.
 CHEAP_IMAGES, MANY_SPLITS = 240, 100
-
-
-class ProbeBlock(eqx.Module):
-    """Some probes of one split, and that split's fitted matcher and gallery.
-
-    Attributes:
-        truth: Each probe's label, or -1 for padding.
-        labels: Each gallery row's label, or -1 for padding.
-        classes: The gallery's people, numbered in the order of their labels.
-    """
-
-    matcher: Matcher
-    probes: Codes
-    truth: Int[Array, " probes"]
-    gallery: Codes
-    labels: Int[Array, " gallery"]
-    classes: Classes
-
-    @property
-    def scores(self) -> Float[Array, "probes people"]:
-        """Each probe's score for each of `people`, with minus infinity for spare ones."""
-        return self.matcher.person_scores(self.probes, self.gallery, self.classes)
-
-    @property
-    def predictions(self) -> Int[Array, " probes"]:
-        """The label of each probe's best person."""
-        if type(self.matcher).person_scores is not Matcher.person_scores:
-            return self.people[self.scores.argmax(1)]
-        table = self.matcher.row_scores(self.probes, self.gallery, self.classes.present)
-        return self.labels[table.argmax(1)]
-
-    @property
-    def people(self) -> Int[Array, " people"]:
-        """The label of each column of `scores`, or -1 for a spare one."""
-        found = jax.ops.segment_max(self.labels, self.classes.index, len(self.classes))
-        return jnp.maximum(found, ABSENT)
-
-
-class Measure(eqx.Module):
-    """What to find out about each probe."""
-
-    def for_codes(self, widths: Widths) -> "Measure":
-        """This measure, ready for codes of these widths."""
-        return self
-
-    @abc.abstractmethod
-    def __call__(self, block: ProbeBlock) -> Any:
-        """A tree of arrays with a row for each probe."""
 
 
 class Outcome(NamedTuple):
@@ -136,52 +88,47 @@ class Experiment:
         people = min(splits.num_people or self.faces.num_people, splits.train.shape[1])
         check_people(method, people)
         with advising(method.memory_remedy):
-            if not tune:
-                stacked = is_stacked(method)
-                shared = not stacked or _have_equal_features(method)
-                return self._run(method, splits, measure, people, stacked, shared)
-            tuning = Tuning() if tune is True else tune
-            tuned, history = tune_each(tuning, method, self.cache, splits.train, people)
-            shared = method if tuning.keeps_features(method) else False
-            outcome = self._run(tuned, splits, measure, people, True, shared)
-        return outcome._replace(tuned=tuned, history=history)
+            if tune:
+                tuning = Tuning() if tune is True else tune
+                tuned, history = tune_each(tuning, method, self.cache, splits.train, people)
+                shared = method if tuning.keeps_features(method) else None
+                outcome = self._run_stack(tuned, shared, splits, measure, people)
+                return outcome._replace(tuned=tuned, history=history)
+            if not is_stacked(method):
+                return self._run(method, None, splits, measure, people)
+            shared = method[0] if _have_equal_features(method) else None
+            return self._run_stack(method, shared, splits, measure, people)
+
+    def _run_stack(
+        self, stack: Method, shared: Method | None, splits: Splits, measure: Measure, people: int
+    ) -> Outcome:
+        """`shared` is a method with the features of all in the stack, if they have the same."""
+        counts = {len(leaf) for leaf in jax.tree.leaves(stack)}
+        require(counts == {len(splits)}, "Pass one method, or a stack with one for each split.")
+        if shared is not None:
+            return self._run(shared, stack, splits, measure, people)
+
+        def alone(pair: tuple[Method, Splits]) -> Outcome:
+            one = jax.tree.map(lambda rows: rows[None], pair[1])
+            return jax.tree.map(
+                lambda leaf: leaf[0], self._run(pair[0], None, one, measure, people)
+            )
+
+        return each(alone, (stack, splits))
 
     def _run(
-        self,
-        method: Method,
-        splits: Splits,
-        measure: Measure,
-        people: int,
-        stacked: bool,
-        shared: Any,
+        self, method: Method, stack: Method | None, splits: Splits, measure: Measure, people: int
     ) -> Outcome:
-        """`shared` is whether a stack's methods have equal features, or one that has them."""
-        counts = {len(leaf) for leaf in jax.tree.leaves(method)} if stacked else {len(splits)}
-        require(counts == {len(splits)}, "Pass one method, or a stack with one for each split.")
-        if shared is False:
-
-            def alone(pair: tuple[Method, Splits]) -> Outcome:
-                one = jax.tree.map(lambda rows: rows[None], pair[1])
-                outcome = self._run(pair[0], one, measure, people, False, True)
-                return jax.tree.map(lambda leaf: leaf[0], outcome)
-
-            return each(alone, (method, splits))
-        first = shared if isinstance(shared, Method) else method[0] if stacked else method
-        rows = self.cache.rows(first, splits.train[0], by_band=stacked)
+        full = self.cache.rows(method, splits.train[0], by_band=stack is not None)
+        method, rows = on_fewer_axes(method, full) if stack is None else (method, full)
         true = Sizes(splits.train.shape[1], people)
-        trials = self._trials(first, rows, splits, true)._replace(
-            method=method if stacked else None
-        )
-        size = 1
-        if (
-            isinstance(rows[0], GramRows)
-            and len(rows[0]) * trials.training.shape[1] <= BLOCK_VALUES
-        ):
-            size = BLOCK_SPLITS["cpu" if jax.default_backend() == "cpu" else "accelerator"]
-        program = Partial(_run_trials, true, measure, first, rows)
+        trials = self._trials(method, rows, splits, true)._replace(method=stack)
+        program, size = Partial(_run_trials, true, measure, method, rows), _block_size(rows, trials)
         results, widths, faults = in_blocks(
-            program, trials, size if len(splits) > 1 else 1, self.cache.mesh, progress=self.progress
+            program, trials, size, self.cache.mesh, progress=self.progress
         )
+        if rows is not full:
+            widths = dataclasses.replace(widths, total=sum(full[0].band_sizes))
         return Outcome(checked(results, faults), widths)
 
     def _trials(self, method: Method, rows: Sequence[Rows], splits: Splits, true: Sizes) -> Trial:
@@ -209,6 +156,15 @@ class Experiment:
             copy_rows(splits.probe, (None,), copies),
             labels_at(labels, splits.probe),
         )
+
+
+def _block_size(rows: Sequence[Rows], trials: Trial) -> int:
+    """How many splits to fit at once."""
+    count, training = trials.training.shape
+    largest = max(len(rows[0]) * training, *(own.values.size for own in rows))
+    if count == 1 or largest > BLOCK_VALUES:
+        return 1
+    return BLOCK_SPLITS["cpu" if jax.default_backend() == "cpu" else "accelerator"]
 
 
 def _have_equal_features(stack: Method) -> bool:

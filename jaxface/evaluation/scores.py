@@ -14,7 +14,8 @@ from jaxtyping import Array, Float, Int
 
 from jaxface.data.classes import ABSENT, labels_at
 from jaxface.data.splits import Splits
-from jaxface.evaluation.engine import Experiment, Measure, ProbeBlock
+from jaxface.evaluation.engine import Experiment
+from jaxface.evaluation.measure import Measure, ProbeBlock
 from jaxface.pipeline.method import Method
 from jaxface.runtime.checks import is_traced, on_host, require
 from jaxface.runtime.leaves import is_stacked

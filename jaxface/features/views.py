@@ -27,7 +27,7 @@ BLACK = 1 / 255  # keeps the gamma curve's slope finite
 TINY = 1e-6
 CHUNK_IMAGES = 16  # so that the bands stay in cache
 
-Halves = Float[Array, "2 scales orientations rows left_columns images"]
+Halves = Float[Array, "2 scales _orientations _rows _left_columns images"]
 """The left half of some bands, and that of the bands which the mirrored images would give."""
 Sign = int | np.ndarray
 

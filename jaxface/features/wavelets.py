@@ -119,7 +119,7 @@ class GaborFilters(eqx.Module):
         both = both.reshape(scales, pairs, 2, rows, 2, columns, -1)
         return both, dc.reshape(scales, 1, rows, columns, -1)
 
-    def _unfold(self, even: Bands, odd: Bands, sign: int) -> Bands:
+    def _unfold(self, even: Array, odd: Array, sign: int) -> Bands:
         right = sign * (even - odd)[..., : self.num_columns // 2, :]
         return jnp.concatenate([even + odd, right[..., ::-1, :]], -2)
 
