@@ -1,64 +1,114 @@
-"""Measure the false-accept rate that `identify` and `verify` deliver, beside the one asked for.
+"""Measure how many strangers and known people `identify` and `verify` accept.
 
-python experiments/false_accepts.py path/to/orl
+python experiments/false_accepts.py path/to/orl --fitted 4 --fitted 30
+python experiments/false_accepts.py path/to/orl --fitted 8 --enrolled 5 --other YaleB_32x32.mat
 """
 
+import dataclasses
+import itertools
+import warnings
+
 import cyclopts
+import jax
 import numpy as np
 
 import jaxface as jf
 from jaxface.runtime.terminal import table
 
-RATES = (0.01, 0.05, 0.1)
+LEAST_STRANGERS, MOST_PROBES = 5, 20  # people who are kept out, and images of each that are used
+HEADER = ["Method", "Fitted", "Enrolled", "Strangers named", "Worst model", "Models over 10x"]
+HEADER += ["Known named", "False claims passed", "True claims passed", "Models warned"]
 
 
 def main(
     data: str,
     *,
+    other: str | None = None,
     method: list[str] | None = None,
-    strangers: int = 10,
-    enrolled: int = 0,
+    fitted: list[int] | None = None,
+    enrolled: list[int] | None = None,
+    images: int = 5,
+    rate: float = 0.01,
     runs: int = 20,
+    seed: int = 1000,
 ) -> None:
-    """Fit to five images a person, with some people kept out as strangers.
+    """Fit to some people and enrol others. The rest of the newest people's set are strangers.
 
     Args:
-        enrolled: How many of the others are enrolled after fitting, in place of being trained on.
+        other: Enrol people from this set, resized to match, in place of people from `data`.
+        fitted: Numbers of people to fit to.
+        enrolled: Numbers of people to enrol. Known probes and claims are then of these people.
+        images: How many images of each person are fitted or enrolled.
     """
-    faces, rows = jf.load_faces(data), []
-    for name in method or ["fused-nlda", "glu-lda", "fisherfaces"]:
-        found = np.mean([trial(name, faces, strangers, enrolled, seed) for seed in range(runs)], 0)
-        rows += [
-            [name, f"{rate:.0%}", *(f"{v:.1%}" for v in own)]
-            for rate, own in zip(RATES, found, strict=True)
-        ]
-    tasks = [
-        f"{verb}: {kind} accepts" for verb in ("identify", "verify") for kind in ("false", "true")
-    ]
-    print(table(["Method", "Asked", *tasks], rows))
+    home = jf.load_faces(data)
+    away = other and jf.join(jf.load_faces(other, size=home.images.shape[1:]), prefixes=["new/"])
+    rows = []
+    for name, count in itertools.product(method or ["fused-nlda"], fitted or [4, 8, 15, 30]):
+        study = Study(jf.methods.by_name(name), home, away or None, images, rate)
+        for added, found in study.run(count, enrolled or [0], range(seed, seed + runs)).items():
+            rows.append([name, count, added, *summary(found, rate)])
+    print(table(HEADER, rows))
 
 
-def trial(
-    name: str, faces: jf.Faces, strangers: int, enrolled: int, seed: int
-) -> list[list[float]]:
-    random, labels = np.random.default_rng(seed), np.asarray(faces.labels)
-    people = random.permutation(np.unique(labels))
-    chosen = np.concatenate([random.permutation(np.flatnonzero(labels == p))[:5] for p in people])
-    model = jf.fit(jf.methods.by_name(name), faces[chosen[5 * (strangers + enrolled) :]])
-    if enrolled:
-        model = jf.enroll(model, faces[chosen[5 * strangers : 5 * (strangers + enrolled)]])
-    outside = np.isin(labels, people[:strangers])
-    others, known = faces[outside], faces[~outside & ~np.isin(np.arange(len(faces)), chosen)]
-    claims = random.choice(model.people, len(others))
-    return [
-        [
-            np.mean(jf.identify(model, others, false_accept_rate=rate).labels != jf.UNKNOWN),
-            np.mean(jf.identify(model, known, false_accept_rate=rate).labels == known.labels),
-            np.mean(jf.verify(model, others, claims, false_accept_rate=rate).accepted),
-            np.mean(jf.verify(model, known, known.labels, false_accept_rate=rate).accepted),
+def summary(found: list[list[float]], rate: float) -> list[str | int]:
+    strangers, *others, warned = np.transpose(found)
+    means = [f"{own.mean():.1%}" for own in (strangers, *others)]
+    over = int((strangers > 10 * rate).sum())
+    return [means[0], f"{strangers.max():.1%}", over, *means[1:], int(warned.sum())]
+
+
+@dataclasses.dataclass
+class Study:
+    method: jf.Method
+    home: jf.Faces
+    away: jf.Faces | None
+    images: int
+    rate: float
+
+    def run(self, fitted: int, enrolled: list[int], seeds: range) -> dict[int, list[list[float]]]:
+        """Each model's rates, for each number enrolled that leaves enough strangers."""
+        found = {}
+        for random in map(np.random.default_rng, seeds):
+            people = self.people(self.home, random)
+            if len(people) < fitted + LEAST_STRANGERS:
+                break
+            with warnings.catch_warnings(record=True, action="always") as of_fit:
+                model = jf.fit(self.method, self.home[self.shown(people[:fitted])])
+            for count in enrolled:
+                faces, known, pool = self.home, people[:fitted], people[fitted:]
+                if count and self.away:
+                    faces, pool = self.away, self.people(self.away, random)
+                if len(pool) < count + LEAST_STRANGERS:
+                    continue
+                with warnings.catch_warnings(record=True, action="always") as of_enrolment:
+                    known = pool[:count] or known
+                    grown = jf.enroll(model, faces[self.shown(known)]) if count else model
+                genuine = faces[np.concatenate([own[self.images :] for own in known])]
+                rates = self.rates(grown, genuine, faces[np.concatenate(pool[count:])], random)
+                found.setdefault(count, []).append([*rates, bool(of_fit or of_enrolment)])
+        return found
+
+    def people(self, faces: jf.Faces, random: np.random.Generator) -> list[np.ndarray]:
+        """Each person's rows, all in a random order."""
+        labels = np.asarray(faces.labels)
+        order = random.permutation(np.unique(labels))
+        return [random.permutation(np.flatnonzero(labels == own))[:MOST_PROBES] for own in order]
+
+    def shown(self, people: list[np.ndarray]) -> np.ndarray:
+        return np.concatenate([own[: self.images] for own in people])
+
+    def rates(
+        self, model: jf.Model, known: jf.Faces, strangers: jf.Faces, random: np.random.Generator
+    ) -> list[float]:
+        names, rate = known.image_names(), {"false_accept_rate": self.rate}
+        claims = random.choice(np.array(names, object), len(strangers))
+        outcomes = [
+            np.asarray(jf.identify(model, strangers, **rate).labels) != jf.UNKNOWN,
+            np.asarray(jf.identify(model, known, **rate).labels) == model.labels_of(names),
+            jf.verify(model, strangers, claims, **rate).accepted,
+            jf.verify(model, known, names, **rate).accepted,
         ]
-        for rate in RATES
-    ]
+        return [own.mean() for own in jax.device_get(outcomes)]
 
 
 if __name__ == "__main__":

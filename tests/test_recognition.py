@@ -32,23 +32,6 @@ def test_identify_ranks_different_people_as_score_does(model, crowd):
     assert (jf.identify(model, probes.images[0], top_k=32).candidates[30:] == jf.UNKNOWN).all()
 
 
-@pytest.mark.parametrize("stage", ["fitted", "enrolled", "calibrated"])
-def test_strangers_are_accepted_at_about_the_rate_asked(stage, model, crowd):
-    if stage == "enrolled":
-        model = jf.enroll(model, part(crowd, range(30, 50), range(5)))
-    if stage == "calibrated":
-        model = jf.calibrate(model, part(crowd, range(30, 50)))
-    strangers, known = part(crowd, range(50, 90)), part(crowd, range(30), [5, 6, 7])
-    assert (
-        0.03
-        < np.mean(jf.identify(model, strangers, false_accept_rate=0.1).labels != jf.UNKNOWN)
-        < 0.2
-    )
-    assert np.mean(jf.identify(model, known, false_accept_rate=0.1).labels == known.labels) > 0.25
-    claims = np.random.default_rng(0).choice(model.people, len(strangers))
-    assert 0.05 < jf.verify(model, strangers, claims, false_accept_rate=0.1).accepted.mean() < 0.16
-
-
 def test_enrol_and_remove_go_by_name_with_no_refit(model, crowd):
     new = part(crowd, [60, 3], range(5))
     changed = jf.enroll(model, jf.Faces(new.images, ["p3"] * 5 + ["=Ada"] * 5))
@@ -95,7 +78,7 @@ def test_pixels_may_be_bytes_or_fractions(model, crowd):
 @pytest.mark.parametrize("labels", [["b", "a10", "a2"], [-5, 2**40, 3], [7, 1000, 0]])
 def test_results_show_the_users_own_names(labels, train):
     faces = jf.Faces(train.images[::8], labels)
-    model = jf.fit(methods.eigenfaces(), faces)
+    model = jf.fit(methods.eigenfaces(), faces, calibrate=False)
     assert model.names_of(jf.predict(model, faces)) == labels
     with pytest.raises(jf.InputError, match="no thresholds"):
         jf.identify(model, faces)

@@ -178,7 +178,8 @@ def match(
     found = jf.match(fitted, *sides, false_accept_rate=far)
     same, score, threshold = (own.item() for own in found)
     if as_json:
-        print(json.dumps({"same": same, "score": score, "threshold": threshold}))
+        limit = None if threshold == float("inf") else threshold  # that of a blank image
+        print(json.dumps({"same": same, "score": score, "threshold": limit}))
     else:
         verdict = "The same person" if same else "Different people"
         print(f"{verdict}: the score is {score:.4f}, and the threshold {threshold:.4f}.")

@@ -137,6 +137,8 @@ def _save_and_assess(
 def _print(columns: dict[str, list[Any]], as_json: bool, as_csv: bool) -> None:
     header, rows = list(columns), list(zip(*columns.values(), strict=True))
     if as_json:
+        # A blank image's threshold is infinite, which JSON cannot hold.
+        rows = [[None if value == np.inf else value for value in row] for row in rows]
         print(json.dumps([dict(zip(header, row, strict=True)) for row in rows]))
     elif as_csv:
         write_csv(sys.stdout, header, rows)

@@ -26,7 +26,7 @@ from jaxface.matching.plda import PLDA, FittedPLDA
 from jaxface.pipeline.method import Method, NamedStep
 from jaxface.pipeline.projector import KernelHead, Projector
 from jaxface.recognition.gallery import Gallery
-from jaxface.recognition.model import Model, Recognizer
+from jaxface.recognition.model import Calibration, Model, Recognizer
 from jaxface.runtime.checks import require
 from jaxface.subspaces.base import Projection, Remainder
 from jaxface.subspaces.direct import DirectLDA, FractionalLDA
@@ -39,7 +39,7 @@ from jaxface.subspaces.whole_null_space import WholeNullSpace
 # These classes' names and fields are the file format. A new field needs a default, which older
 # files then take; any other change needs a migration.
 CLASSES = (
-    *(Model, PixelRange, Recognizer, Gallery, Projector, Projection, Remainder),
+    *(Model, Calibration, PixelRange, Recognizer, Gallery, Projector, Projection, Remainder),
     *(Method, NamedStep, Symmetry, Branch, Fusion, RBF, Polynomial, KernelHead, Centring),
     *(Pixels, Extra, Gabor, GaborBank, FaceViews, EachImage, StaticFunction, SplitModule),
     *(ScalarWeights, BandWeights, PersonWeights, ViewWeights),

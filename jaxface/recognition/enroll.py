@@ -18,6 +18,7 @@ from jaxface.linalg.arrays import unit_length
 from jaxface.matching.base import Distance
 from jaxface.recognition.gallery import Gallery
 from jaxface.recognition.model import Model, Recognizer, check_model, people_meant
+from jaxface.recognition.neighbours import with_enrolled_thresholds
 from jaxface.recognition.probes import over_probes, probes_for
 from jaxface.recognition.verbs import codes_of, predict
 from jaxface.runtime.checks import is_staged, is_traced, require
@@ -98,6 +99,11 @@ def _check_namesakes(model: Model, faces: Faces, labels: Int[np.ndarray, " image
 
 
 def _extended(model: Model, old: Any, faces: Faces, labels: Any, names: dict[int, Name]) -> Model:
+    return with_enrolled_thresholds(_holding(model, gallery_with(model, old, faces, labels), names))
+
+
+def gallery_with(model: Model, old: Any, faces: Faces, labels: Any) -> Gallery:
+    """A gallery of some `old` rows, or none, and then those of the faces."""
     copies, width = model.method.symmetry.gallery_copies, model.gallery.codes.shape[1]
     count = len(faces) * len(copies) + (len(old[1]) if old else 0)
     halved = model.gallery.codes.dtype == np.float16 or (
@@ -111,8 +117,7 @@ def _extended(model: Model, old: Any, faces: Faces, labels: Any, names: dict[int
     xp = jnp if is_traced((codes, labels, old)) else np
     labels = xp.repeat(xp.asarray(labels), len(copies))
     added = (xp.asarray(codes).reshape(len(labels), -1), labels, xp.ones(len(labels), bool))
-    gallery = Gallery.of(*([old] if old else []), added, dtype=codes.dtype)
-    return _holding(model, gallery, names)
+    return Gallery.of(*([old] if old else []), added, dtype=codes.dtype)
 
 
 def _holding(model: Model, gallery: Gallery, names: dict[int, Name]) -> Model:

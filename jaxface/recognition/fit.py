@@ -1,7 +1,6 @@
 """Fitting a method to faces."""
 
 import contextlib
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,9 +22,9 @@ from jaxface.pipeline.personal import check_people
 from jaxface.pipeline.projector import KernelHead, Projector, fit_projectors
 from jaxface.pipeline.sizes import Sizes, Widths, code_widths, padded_sizes
 from jaxface.recognition.enroll import with_gallery
+from jaxface.recognition.folds import with_thresholds
 from jaxface.recognition.gallery import Gallery
 from jaxface.recognition.model import Model, Recognizer
-from jaxface.recognition.thresholds import cross_validated_thresholds
 from jaxface.runtime.checks import Faults, checked, is_traced
 from jaxface.runtime.devices import in_line, replicated, under_any_mesh
 from jaxface.runtime.memory import advising, run_if_it_fits
@@ -70,8 +69,7 @@ def fit(
         )
         model = _model(Recognizer(method, projectors), faces, codes)
         if calibrate:
-            thresholds = cross_validated_thresholds(model, faces, cache)
-            model = dataclasses.replace(model, thresholds=thresholds)
+            model = with_thresholds(model, faces, cache)
         return model if gallery is None else with_gallery(model, gallery)
 
 

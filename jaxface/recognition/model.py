@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import equinox as eqx
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
@@ -35,16 +36,48 @@ class Recognizer(eqx.Module):
         return matcher_of([own.matcher for own in self.projectors], self.method.symmetry.combine)
 
 
+class Calibration(eqx.Module):
+    """What a model needs to keep its thresholds true as people are enrolled.
+
+    Attributes:
+        unseen: The enrolled rows' thresholds before anyone is enrolled.
+        slope: That of their tail, which counts as evidence when enrolled people are few.
+        ceiling: The highest score of a code against itself.
+        unseen_norm: The longest usual squared length of a stranger's code.
+        usual_norm: That of the enrolled codes. A longer code has a higher threshold.
+        least_structure: The contrast and smoothness below which an image is blank or noise.
+        is_given: Whether the thresholds come from the user's strangers, and so may only tighten.
+    """
+
+    unseen: Float[Any, "*models rates"]
+    slope: Float[Any, "*models"]
+    ceiling: Float[Any, "*models"]
+    unseen_norm: Float[Any, "*models"]
+    usual_norm: Float[Any, "*models"]
+    least_structure: Float[Any, "*models 2"] | None = None
+    is_given: bool = eqx.field(static=True, default=False)
+
+    @classmethod
+    def of(
+        cls, thresholds: Float[Any, "2 rates"], ceiling: Any, slope: Any, norm: Any
+    ) -> tuple[Float[np.ndarray, "2 rates"], "Calibration"]:
+        """The thresholds and their calibration, in JAX's precision."""
+        parts = (thresholds, thresholds[1], slope, ceiling, norm, norm)
+        table, *fields = (np.asarray(own, jnp.result_type(float)) for own in parts)
+        return table, cls(*fields[:5])
+
+
 class Model(eqx.Module):
     """What `fit` returns. It is a pytree of arrays.
 
     Attributes:
         thresholds: For trained and for enrolled rows, minus the score that a stranger reaches at
-            each of `thresholds.RATES`; `None` if the model is not calibrated.
+            each of `tails.RATES`; `None` if the model is not calibrated.
         names: (label, name) pairs. A label with no name is its own name.
         num_people: The number of `people`, or a bound on it if the labels were traced.
         pixel_range: The range of the training images, if known.
         framing: How a loader cropped or aligned them.
+        calibration: `None` if there are no thresholds, or they come from a version 1 file.
     """
 
     recognizer: Recognizer
@@ -55,6 +88,7 @@ class Model(eqx.Module):
     num_people: int | None = eqx.field(static=True, default=None)
     pixel_range: PixelRange | None = eqx.field(static=True, default=None)
     framing: Framing = eqx.field(static=True, default=())
+    calibration: Calibration | None = None
 
     def __repr__(self) -> str:
         return (

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from jaxface.matching.base import Matcher
 from jaxface.recognition.model import Model
-from jaxface.recognition.thresholds import limits_for
+from jaxface.recognition.thresholds import pair_limits
 from jaxface.recognition.verbs import Verification, embed
 from jaxface.runtime.checks import is_traced, require
 from jaxface.runtime.devices import under_any_mesh
@@ -26,13 +26,17 @@ def score_pairs(model: Model, first: Any, second: Any) -> Float[Array, "*pairs"]
     >>> bool(same > different)
     True
     """
+    return _paired(model.recognizer.matcher, *_codes(model, first, second))
+
+
+def _codes(model: Model, first: Any, second: Any) -> tuple[Array, Array]:
     codes = embed(model, first), embed(model, second)
     counts = [len(own) for own in codes if own.ndim == 2]
     require(
         len(set(counts)) <= 1,
         f"The batches hold {counts} images, so they do not pair up. Pass two of one length.",
     )
-    return _paired(model.recognizer.matcher, *codes)
+    return codes
 
 
 @under_any_mesh
@@ -48,10 +52,11 @@ def match(
     >>> jf.match(model, faces.images[0], faces[np.array([1, 5])]).accepted.tolist()
     [True, False]
     """
-    scores = score_pairs(model, first, second)
-    limit = limits_for(model, false_accept_rate, 1)[1]  # that of images which the fit has not seen
-    xp = jnp if is_traced((scores, limit)) else np
-    threshold = xp.broadcast_to(limit, scores.shape)
+    codes, rate = _codes(model, first, second), false_accept_rate
+    scores = _paired(model.recognizer.matcher, *codes)
+    limits = map(pair_limits, (model, model), (first, second), codes, (rate, rate))
+    xp = jnp if is_traced((scores, model, rate)) else np
+    threshold = xp.maximum(*limits)
     return Verification(*jax.device_put((xp.asarray(scores) >= threshold, scores, threshold)))
 
 

@@ -23,7 +23,7 @@ from jaxface.matching.base import Codes
 from jaxface.recognition.gallery import Gallery
 from jaxface.recognition.model import Model, Recognizer, people_meant
 from jaxface.recognition.probes import over_probes, probes_for
-from jaxface.recognition.thresholds import limits_for
+from jaxface.recognition.thresholds import Limits, limits_for, may_match
 from jaxface.runtime.checks import checked, is_traced, require
 from jaxface.runtime.devices import under_any_mesh
 
@@ -125,7 +125,8 @@ def identify(
     require(0 < top_k <= MOST_CANDIDATES, f"top_k is {top_k}. Ask for 1 to {MOST_CANDIDATES}.")
     limits = limits_for(model, false_accept_rate, model.gallery.num_people)
     program = Partial(_identifier(top_k), model.recognizer, model.gallery, limits)
-    return over_probes(program, model, probes, mesh=mesh)
+    allowed = may_match(model, probes, false_accept_rate)
+    return over_probes(program, model, probes, allowed, mesh=mesh)
 
 
 @under_any_mesh
@@ -147,8 +148,9 @@ def verify(
     require(claims.shape in ((), batch), f"Pass one claim for each of {batch} images, or just one.")
     claims = (jnp if is_traced(claims) else np).broadcast_to(claims, (len(probes),))
     limits = limits_for(model, false_accept_rate, 1)
+    program = Partial(_verify, model.recognizer, model.gallery, limits)
     result = over_probes(
-        Partial(_verify, model.recognizer, model.gallery, limits), model, probes, claims
+        program, model, probes, may_match(model, probes, false_accept_rate), claims
     )
     missing = (result.scores if is_traced(result) else np.asarray(result.scores)) == -np.inf
     return checked(result, {"A claim is for no one in the gallery. Check model.people.": missing})
@@ -173,25 +175,31 @@ def _predict(recognizer: Recognizer, gallery: Gallery, rows: Rows) -> tuple[Arra
 
 
 def _threshold(
-    recognizer: Recognizer, gallery: Gallery, limits: Array, rows: Rows, labels: Array
+    recognizer: Recognizer,
+    gallery: Gallery,
+    limits: Limits,
+    rows: Rows,
+    allowed: Array,
+    labels: Array,
 ) -> Float[Array, " images"]:
-    """The threshold for each image and a person: that of the kind of the person's best row."""
+    """The threshold for each image and a person: that of the person's best row."""
     codes = codes_of(recognizer, rows)[0]
     table = recognizer.matcher.row_scores(codes, gallery.codes, gallery.classes.present)
     best = jnp.where(gallery.labels == labels[:, None], table, -jnp.inf).argmax(1)
-    return limits[gallery.enrolled[best].astype(int)]
+    found = limits.for_rows(recognizer.method, gallery.codes[best], gallery.enrolled[best])
+    return jnp.where(allowed, jax.lax.stop_gradient(found), jnp.inf)
 
 
 @functools.cache
 def _identifier(top_k: int) -> Any:
     def program(
-        recognizer: Recognizer, gallery: Gallery, limits: Array, rows: Rows
+        recognizer: Recognizer, gallery: Gallery, limits: Limits, rows: Rows, allowed: Array
     ) -> tuple[Identification, Bad]:
         table, bad = _score(recognizer, gallery, rows)
         table = pad_to(table, max(top_k, table.shape[1]), 1, -jnp.inf)
         scores, columns = jax.lax.top_k(table, top_k)
         candidates = jnp.where(scores > -jnp.inf, gallery.people[columns], UNKNOWN)
-        threshold = _threshold(recognizer, gallery, limits, rows, candidates[:, 0])
+        threshold = _threshold(recognizer, gallery, limits, rows, allowed, candidates[:, 0])
         labels = jnp.where(scores[:, 0] >= threshold, candidates[:, 0], UNKNOWN)
         return Identification(labels, candidates, scores, threshold), bad
 
@@ -200,9 +208,14 @@ def _identifier(top_k: int) -> Any:
 
 @jax.jit
 def _verify(
-    recognizer: Recognizer, gallery: Gallery, limits: Array, rows: Rows, claims: Array
+    recognizer: Recognizer,
+    gallery: Gallery,
+    limits: Limits,
+    rows: Rows,
+    allowed: Array,
+    claims: Array,
 ) -> tuple[Verification, Bad]:
     table, bad = _score(recognizer, gallery, rows)
     scores = jnp.where(gallery.people == claims[:, None], table, -jnp.inf).max(1)
-    threshold = _threshold(recognizer, gallery, limits, rows, claims)
+    threshold = _threshold(recognizer, gallery, limits, rows, allowed, claims)
     return Verification(scores >= threshold, scores, threshold), bad

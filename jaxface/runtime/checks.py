@@ -43,7 +43,7 @@ def on_host(function: Callable[..., T], shapes: Any, *arrays: Any) -> T:
     """Call a NumPy function: now if the arrays are known, and otherwise at run time."""
 
     def call(*values: Any) -> T:
-        return function(*map(np.asarray, values))
+        return function(*jax.tree.map(np.asarray, values))
 
     if not is_traced(arrays):
         return call(*arrays)
