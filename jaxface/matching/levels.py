@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Num
 
 from jaxface.data.classes import Classes
 from jaxface.linalg.arrays import matmul, unit_length
@@ -103,10 +104,13 @@ class BestLevel(Matcher):
         shortfall = evidence(jnp.asarray(cosines)) - evidence(jnp.ones((1, 1, 1)))
         return jnp.minimum(shortfall, 0) / self.sharpness.max()
 
-    def _split(self, codes: Codes) -> list[Codes]:
+    def check_features(self, codes: Num[Any, "rows features"]) -> None:
         require(
             codes.shape[1] == sum(self.sizes) and not jnp.iscomplexobj(codes),
             f"The levels hold {sum(self.sizes)} real features, but there are {codes.shape[1]} of "
             f"type {codes.dtype}. Give BestLevel the sizes of your features.",
         )
+
+    def _split(self, codes: Codes) -> list[Codes]:
+        self.check_features(codes)
         return jnp.split(codes, np.cumsum(self.sizes[:-1], dtype=int), 1)

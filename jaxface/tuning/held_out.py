@@ -98,7 +98,8 @@ def hold_out(
     """What scores a method's weights on its training images, with `scores`, `truth` and `loss`."""
     if isinstance(method.matcher, BestLevel) and method.subspace is None and len(rows) == 1:
         own: Any = rows[0][copy_rows(images, (None,), method.symmetry.copies)]
-        return UnseenPeople(own, classes)
+        method.matcher.check_features(own.values)
+        return UnseenPeople(own, method.matcher.sizes, classes)
     if isinstance(method.matcher, PLDA):
         return HeldOutPeople(method, rows, images, classes)
     return HeldOut(method, rows, images, classes)

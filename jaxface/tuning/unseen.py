@@ -4,6 +4,7 @@ Leaving out one image is too easy a test here, as the rest of a person's images 
 space just how that person varies. So each half of the people is scored by a fit to the other half.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import equinox as eqx
@@ -31,20 +32,25 @@ class UnseenPeople(eqx.Module):
     """All of a training set that stays the same while the weights change.
 
     Attributes:
-        products: Each band's Gram matrix of the centred images, and of their mean in the last row.
+        products: The Gram matrix of the centred images, and of their mean in the last row, for each
+            piece of the features that lies in one of the `bands` and one of the `levels`.
         galleries: For each image, the one image of each person that it is compared with.
     """
 
-    products: Float[Array, "bands rows rows"]
+    products: Float[Array, "pieces rows rows"]
     classes: Classes
     galleries: Int[Array, "images people"]
-    band_sizes: tuple[int, ...] = eqx.field(static=True)
+    bands: Int[Array, " pieces"]
+    levels: Bool[Array, "levels pieces"]
 
-    def __init__(self, rows: FeatureRows, classes: Classes):
+    def __init__(self, rows: FeatureRows, level_sizes: Sequence[int], classes: Classes):
         values = as_floats(jnp.asarray(rows.values))
         values = jnp.concatenate([classes.centred(values), classes.mean(values)[None]])
-        bands = jnp.split(values, np.cumsum(rows.band_sizes[:-1], dtype=int), 1)
-        self.products, self.band_sizes = jnp.stack([gram(own) for own in bands]), rows.band_sizes
+        band_ends, level_ends = np.cumsum(rows.band_sizes), np.cumsum(level_sizes)
+        ends = np.union1d(band_ends, level_ends)
+        self.bands = jnp.asarray(np.searchsorted(band_ends, ends))
+        self.levels = jnp.asarray(np.searchsorted(level_ends, ends) == np.c_[: len(level_ends)])
+        self.products = jnp.stack([gram(own) for own in jnp.split(values, ends[:-1], 1)])
         self.classes = classes.keeping(~repeats(self.products.sum(0)[:-1, :-1], classes.present))
         self.galleries = _galleries(self.classes)
 
@@ -77,9 +83,8 @@ class UnseenPeople(eqx.Module):
 
     def _level_products(self, method: Method) -> Float[Array, "levels images images"]:
         """Each level's weighted Gram matrix, with the direction of the mean face taken out."""
-        sizes = np.cumsum(method.matcher.sizes)  # pyright: ignore
-        in_level = np.searchsorted(sizes, np.cumsum(self.band_sizes)) == np.c_[: len(sizes)]
-        squares = jnp.ravel(method.terms[0].weights) ** 2 * in_level
+        weights = jnp.ravel(method.terms[0].weights)
+        squares = self.levels * weights.take(self.bands, mode="clip") ** 2  # one may serve all
         whole = matmul(squares, self.products.reshape(len(self.products), -1))
         whole = whole.reshape(-1, *self.products.shape[1:])
         along = whole[:, -1:, :-1] * safe_power(whole[:, -1:, -1:], -0.5)
@@ -91,7 +96,7 @@ def _cosines(products: Square, fitted: Classes, subspace: WholeNullSpace) -> Squ
     ridge, identity = jnp.maximum(subspace.ridge, LEAST_RIDGE), jnp.eye(len(products))
     share = subspace.whiten * ridge * fitted.num_filled / fitted.num_rows
     rows = squeezed(products, fitted, share)
-    shift = ridge * jnp.mean(products.diagonal(), where=products.diagonal() > 0)
+    shift = ridge * jnp.trace(products) / jnp.maximum((products.diagonal() > 0).sum(), 1)
     inner = squeezed(rows.T, fitted, share) + shift * identity
     left = products - matmul(rows.T, solve_semidefinite(inner, rows))
     scale = safe_power(left.diagonal(), -0.5)
