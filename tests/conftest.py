@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import os
 import subprocess
 import sys
@@ -22,9 +23,12 @@ COUNTS = [5, 6, 5, 7, 6, 5]
 
 
 def pytest_configure():
-    # The arrays here are tiny, so nearly all the time is compiling. Tests that start a process,
-    # which include every accuracy on real faces, run fully optimised.
+    # The arrays here are tiny, so nearly all the time is tracing and compiling. Accuracies on real
+    # faces are measured in a process of their own, fully optimised.
     jax.config.update("jax_disable_most_optimizations", True)
+    jax.config.update("jax_traceback_in_locations_limit", 0)
+    os.environ.setdefault("XLA_FLAGS", "--xla_disable_hlo_passes=tree_reduction_rewriter")
+    gc.set_threshold(200_000)
 
 
 @pytest.fixture(scope="session")

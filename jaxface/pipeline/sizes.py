@@ -12,6 +12,7 @@ from jaxface.pipeline.cache import dimensions
 from jaxface.pipeline.method import Method
 from jaxface.pipeline.projector import KernelHead, Projector
 from jaxface.runtime.blocks import padded_size
+from jaxface.subspaces.direct import FractionalLDA
 
 
 @jax.tree_util.register_static
@@ -50,6 +51,8 @@ class Widths:
 
 def tolerates_padding(method: Method) -> bool:
     """Only the library's own solvers are known to ignore absent rows and spare classes."""
+    if isinstance(method.subspace, FractionalLDA):
+        return False  # spare classes cost it steps, and its last steps amplify any rounding
     fitted = (method.subspace, method.kernel, method.matcher)
     ours = all(part is None or type(part).__module__.startswith("jaxface.") for part in fitted)
     return ours and (method.matcher is None or method.subspace is None)
