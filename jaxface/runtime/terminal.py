@@ -11,13 +11,15 @@ from jaxface.runtime.text import printable
 def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
     """A `progress(done, total)` callback that draws a bar on standard error, if that is a terminal
     or a notebook."""
+    if not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+        yield lambda done, total: None  # rich is slow to import
+        return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
     console = Console(stderr=True)
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn())
-    hidden = not (console.is_terminal or console.is_jupyter)
-    with Progress(*columns, console=console, transient=True, disable=hidden) as bar:
+    with Progress(*columns, console=console, transient=True) as bar:
         task = bar.add_task(printable(title), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
