@@ -15,7 +15,7 @@ import numpy as np
 import jaxface as jf
 from jaxface.runtime.terminal import table
 
-LEAST_STRANGERS, MOST_PROBES = 5, 20  # people who are kept out, and images of each that are used
+LEAST_STRANGERS, MOST_EACH = 5, 20  # people who are kept out, and images of a person that are used
 HEADER = ["Method", "Fitted", "Enrolled", "Strangers named", "Worst model", "Models over 10x"]
 HEADER += ["Known named", "False claims passed", "True claims passed", "Models warned"]
 
@@ -30,7 +30,7 @@ def main(
     images: int = 5,
     rate: float = 0.01,
     runs: int = 20,
-    seed: int = 1000,
+    seed: int = 2000,
 ) -> None:
     """Fit to some people and enrol others. The rest of the newest people's set are strangers.
 
@@ -40,14 +40,28 @@ def main(
         enrolled: Numbers of people to enrol. Known probes and claims are then of these people.
         images: How many images of each person are fitted or enrolled.
     """
-    home = jf.load_faces(data)
-    away = other and jf.join(jf.load_faces(other, size=home.images.shape[1:]), prefixes=["new/"])
+    home, away = thinned(jf.load_faces(data)), None
+    if other:
+        away = thinned(jf.load_faces(other, size=home.images.shape[1:]))
+        away = jf.join(away, prefixes=["new/"])
     rows = []
     for name, count in itertools.product(method or ["fused-nlda"], fitted or [4, 8, 15, 30]):
-        study = Study(jf.methods.by_name(name), home, away or None, images, rate)
+        study = Study(jf.methods.by_name(name), home, away, images, rate)
         for added, found in study.run(count, enrolled or [0], range(seed, seed + runs)).items():
             rows.append([name, count, added, *summary(found, rate)])
     print(table(HEADER, rows))
+
+
+def thinned(faces: jf.Faces) -> jf.Faces:
+    people = people_of(faces, np.random.default_rng(0))
+    return faces[np.concatenate([own[:MOST_EACH] for own in people])]
+
+
+def people_of(faces: jf.Faces, random: np.random.Generator) -> list[np.ndarray]:
+    """Each person's rows, all in a random order."""
+    labels = np.asarray(faces.labels)
+    order = random.permutation(np.unique(labels))
+    return [random.permutation(np.flatnonzero(labels == own)) for own in order]
 
 
 def summary(found: list[list[float]], rate: float) -> list[str | int]:
@@ -69,15 +83,15 @@ class Study:
         """Each model's rates, for each number enrolled that leaves enough strangers."""
         found = {}
         for random in map(np.random.default_rng, seeds):
-            people = self.people(self.home, random)
+            people = people_of(self.home, random)
             if len(people) < fitted + LEAST_STRANGERS:
                 break
             with warnings.catch_warnings(record=True, action="always") as of_fit:
                 model = jf.fit(self.method, self.home[self.shown(people[:fitted])])
             for count in enrolled:
                 faces, known, pool = self.home, people[:fitted], people[fitted:]
-                if count and self.away:
-                    faces, pool = self.away, self.people(self.away, random)
+                if count and self.away is not None:
+                    faces, pool = self.away, people_of(self.away, random)
                 if len(pool) < count + LEAST_STRANGERS:
                     continue
                 with warnings.catch_warnings(record=True, action="always") as of_enrolment:
@@ -87,12 +101,6 @@ class Study:
                 rates = self.rates(grown, genuine, faces[np.concatenate(pool[count:])], random)
                 found.setdefault(count, []).append([*rates, bool(of_fit or of_enrolment)])
         return found
-
-    def people(self, faces: jf.Faces, random: np.random.Generator) -> list[np.ndarray]:
-        """Each person's rows, all in a random order."""
-        labels = np.asarray(faces.labels)
-        order = random.permutation(np.unique(labels))
-        return [random.permutation(np.flatnonzero(labels == own))[:MOST_PROBES] for own in order]
 
     def shown(self, people: list[np.ndarray]) -> np.ndarray:
         return np.concatenate([own[: self.images] for own in people])

@@ -49,7 +49,7 @@ def calibrate(model: Model, strangers: Faces) -> Model:
         if (people == ABSENT).all():  # the strangers stand in for those who will be enrolled
             codes, people = others.codes, others.labels
         rows = by_person(people, MOST_ROWS)
-        table = table_of(model.recognizer.matcher, probes, codes[rows], people[rows])
+        table = table_of(model.recognizer.matcher, probes, own, codes[rows], people[rows])
         tables.append((table, people[rows]))
     ceiling = ceiling_of(*(scores for table, _ in tables for scores in table[:2]))
     usual, slope = longest_usual(tables[1][0].squared_norms), least_slope(model)

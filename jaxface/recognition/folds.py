@@ -45,7 +45,7 @@ from jaxface.runtime.memory import run_if_it_fits
 
 MOST_FOLDS, FOLD_IMAGES = 8, 1024  # folds stop once they have fitted this many images in all
 LEAST_GROUPS = 5  # so a fold holds out at most a fifth of the people, or one
-WIDE_FOLDS, WIDE_GROUPS = 4, 4  # more folds, which hold out a quarter, to find pairs of strangers
+WIDE_FOLDS, WIDE_GROUPS = 4, 3  # more folds, which hold out a third, to find pairs of strangers
 MOST_IMAGES, MOST_EACH = 3072, 96  # a larger set is sampled
 LEAST_PROBES, PROBE_SHARE = 64, 8  # a fold scores an eighth of the images, or this many
 USUAL_SHARE = 0.9  # of held-out strangers' codes count as being of a usual length
@@ -145,7 +145,7 @@ def _plan(shapes: Fold, narrow: int, index: Int[np.ndarray, " images"]) -> Fold:
     order, random = shuffled(np.arange(count)), np.random.default_rng(0)
     groups = [order % max(narrow, LEAST_GROUPS) == fold for fold in range(narrow)]
     for _ in range(len(shapes.held) - narrow):
-        groups.append(random.permutation(count) < max(2, count // WIDE_GROUPS))
+        groups.append(random.permutation(count) < math.ceil(count / WIDE_GROUPS))
     held = scored = np.stack(groups)[:, index] & present
     if count <= 2:  # nobody can be held out, but some of their images can
         turn = (index[:, None] == np.arange(2)).cumsum(0)[np.arange(len(index)), index] - 1

@@ -4,6 +4,7 @@ They are strangers to each other, and they share a camera that the fit may never
 """
 
 import dataclasses
+import functools
 import warnings
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxface.data.classes import ABSENT, Classes, classes_of, labels_at, padded
 from jaxface.linalg.arrays import squared
-from jaxface.matching.base import Codes, Matcher
+from jaxface.matching.base import Matcher
 from jaxface.recognition.model import Calibration, Model
 from jaxface.recognition.tails import (
     RATES,
@@ -24,9 +25,10 @@ from jaxface.recognition.tails import (
     ceiling_of,
     in_turns,
     longest_usual,
+    plateau_of,
     tail_of,
 )
-from jaxface.recognition.thresholds import ENOUGH_PEOPLE
+from jaxface.recognition.thresholds import ENOUGH_PEOPLE, least_slope
 from jaxface.runtime.blocks import blocks_of, gathered
 from jaxface.runtime.checks import is_staged, is_traced, on_host
 
@@ -37,10 +39,16 @@ TYPICAL = np.searchsorted(RATES, 0.1)  # a rate that even a few people show
 
 
 class Table(NamedTuple):
-    """Some probes' scores for some people and for themselves, and the people's codes' lengths."""
+    """Some probes against the rows of some people.
+
+    Attributes:
+        selves: Each probe's score against itself.
+        genuine: Its best score against another row of its person, if it is among the rows.
+    """
 
     scores: Float[Any, "probes people"]
     selves: Float[Any, " probes"]
+    genuine: Float[Any, " probes"]
     squared_norms: Float[Any, " rows"]
 
     def tail(self, own: np.ndarray, people: np.ndarray, ceiling: float, slope: Any) -> Tail | None:
@@ -49,26 +57,42 @@ class Table(NamedTuple):
         outside = len(columns) + own.astype(np.int64)
         place = np.where(np.isin(own, columns), np.searchsorted(columns, own), outside)
         evidence = Evidence(self.scores[:, : len(columns)], np.where(own == ABSENT, ABSENT, place))
-        return tail_of(evidence, ceiling, float(slope))
+        return tail_of(
+            evidence, ceiling, float(slope), plateau_of(ceiling - self.genuine[own != ABSENT])
+        )
 
 
-def table_of(matcher: Matcher, probes: Codes, rows: Codes, people: Int[Any, " _rows"]) -> Table:
+def table_of(
+    matcher: Matcher,
+    probes: Array | np.ndarray,
+    own: Int[Any, " probes"],
+    rows: Array | np.ndarray,
+    people: Int[Any, " rows"],
+) -> Table:
     """A plain call compiles for only a few numbers of rows, and for one number of probes."""
     if is_staged((matcher, probes, rows)):
-        arguments = (matcher, probes, rows, classes_of(people, len(rows)))
+        arguments = (matcher, probes, own, rows, people, classes_of(people, len(rows)))
         return _block(*jax.lax.stop_gradient(arguments))
     size = next((own for own in ROW_COUNTS if own >= len(rows)), len(rows))
-    known = jax.device_put((*blocks_of(rows, size), classes_of(padded(people, size), size)))
-    blocks = [_block(matcher, own, *known) for own in blocks_of(probes, BLOCK_PROBES)]
-    scores, selves = gathered((own[:2] for own in blocks), len(probes))
-    return Table(scores, selves, np.asarray(blocks[0].squared_norms)[: len(rows)])
+    people = padded(people, size)
+    known = jax.device_put((*blocks_of(rows, size), people, classes_of(people, size)))
+    blocks = [_block(matcher, *some, *known) for some in blocks_of((probes, own), BLOCK_PROBES)]
+    scores, selves, genuine = gathered((block[:3] for block in blocks), len(probes))
+    return Table(scores, selves, genuine, np.asarray(blocks[0].squared_norms)[: len(rows)])
 
 
 @jax.jit
-def _block(matcher: Matcher, probes: Array, rows: Array, classes: Classes) -> Table:
-    probes, rows = (own.astype(jnp.promote_types(own.dtype, "float32")) for own in (probes, rows))
+def _block(
+    matcher: Matcher, probes: Array, own: Array, rows: Array, people: Array, classes: Classes
+) -> Table:
+    probes, rows = (x.astype(jnp.promote_types(x.dtype, "float32")) for x in (probes, rows))
     scores = matcher.person_scores(probes, rows, classes)
-    return Table(scores, matcher.paired_scores(probes, probes), squared(rows).sum(1))
+    genuine = jnp.full(len(probes), -jnp.inf)
+    if type(matcher).person_scores is Matcher.person_scores:  # or rows score on another scale
+        table = matcher.row_scores(probes, rows, classes.present)
+        table = jnp.where(own[:, None] == people, table, -jnp.inf)
+        genuine = jax.lax.top_k(table, 2)[0][:, 1]  # the best is the probe itself
+    return Table(scores, matcher.paired_scores(probes, probes), genuine, squared(rows).sum(1))
 
 
 def with_enrolled_thresholds(model: Model) -> Model:
@@ -92,10 +116,11 @@ def with_enrolled_thresholds(model: Model) -> Model:
         chosen = _sample(people)
     owners = [labels_at(people, own) for own in chosen]
     probes, rows = (xp.asarray(gallery.codes)[own] for own in chosen)
-    table = table_of(model.recognizer.matcher, probes, rows, owners[1])
+    table = table_of(model.recognizer.matcher, probes, owners[0], rows, owners[1])
+    update = functools.partial(_updated, least_slope(model))
     known = (model.thresholds, calibration)
     *updated, unusual = on_host(
-        _updated, (*known, np.False_), *known, table, *owners, gallery.index, gallery.enrolled
+        update, (*known, np.False_), *known, table, *owners, gallery.index, gallery.enrolled
     )
     if not is_traced(unusual) and unusual:
         warnings.warn(
@@ -114,6 +139,7 @@ def _sample(people: Int[np.ndarray, " rows"]) -> list[Int[np.ndarray, " _"]]:
 
 
 def _updated(
+    slope: float,
     thresholds: Float[np.ndarray, "2 rates"],
     old: Calibration,
     table: Table,
@@ -129,7 +155,7 @@ def _updated(
     usual = old.unseen_norm if keeps_old else longest_usual(norms)
     ceiling = ceiling_of(old.ceiling, table.selves[own != ABSENT], table.scores[own != ABSENT])
     limits = old.unseen
-    if tail := table.tail(own, people, ceiling, old.slope):
+    if tail := table.tail(own, people, ceiling, old.slope if few else slope):
         limits = tail.distances - ceiling
         # Lying further apart than strangers do from fitted people, they may have been fitted too.
         if keeps_old or limits[TYPICAL] > thresholds[0, TYPICAL]:

@@ -16,12 +16,15 @@ from jaxface.data.classes import ABSENT
 RATES = np.geomspace(1e-10, 1, 81)
 # The tail holds this many pairs of people, or the root of their number, up to a share of them all.
 TAIL_PAIRS, TAIL_SHARE = 8, 0.2
-# The strict slope counts for as much as one pair of people in the tail. It is this many standard
+# The strict slope counts for as much as two pairs of people in the tail. It is this many standard
 # deviations of the log distances, where a normal tail has 0.5 and an exponential one has 1.
-STRICT_DEVIATIONS = 2.25
+STRICT_PAIRS, STRICT_DEVIATIONS = 2, 1.8
 STRICTEST_SLOPE = 2 / 9  # that of 1 - cosine between codes that vary in only nine directions
 STEEPEST_SLOPE = 2.0  # a squared distance along a single direction
 OUTLYING = 4  # times the median. One person under two names must not set the slope.
+# A plateau takes this many images, whose median is within this ratio of their lower quartile. It
+# stays short of the nearest stranger and, being a guess, makes the strict slope steeper.
+PLATEAU_IMAGES, PLATEAU_RATIO, PLATEAU_SHARE, PLATEAU_DEVIATIONS = 12, 1.08, 0.95, 2.25
 GUESSED_RATE = 0.005  # one in a hundred, over two people
 NEAREST_GUESS, FURTHEST_GUESS = 0.02, 0.8  # of a typical stranger's distance
 TINY = 1e-30
@@ -45,32 +48,54 @@ class Tail(NamedTuple):
     slope: float
 
 
-def tail_of(evidence: Evidence, ceiling: float, least_slope: float) -> Tail | None:
+def tail_of(
+    evidence: Evidence, ceiling: float, least_slope: float, plateau: float = 0.0
+) -> Tail | None:
     """Count the rates that the evidence can show, and extrapolate the others.
 
     Images of the same two people score alike, so evidence is counted in people and their pairs.
 
     Args:
         least_slope: A floor on the strict slope, from what is known besides this evidence.
+        plateau: The distance that the tail closes in on, from `plateau_of`.
     """
     scores, own = evidence
     is_other = (own[:, None] != ABSENT) & (own[:, None] != np.arange(scores.shape[1]))
     images, people = np.nonzero(is_other & np.isfinite(scores))
     if not len(images):
         return None
-    distances = np.maximum(ceiling - scores[images, people].astype(float), TINY)
     first, second = own[images].astype(np.int64), people
     pairs = len(np.unique(np.minimum(first, second) << 32 | np.maximum(first, second)))
     share = min(TAIL_SHARE, max(TAIL_PAIRS, pairs**0.5) / pairs)
-    start = np.quantile(distances, share)
-    excess = np.log(start / np.sort(distances)[: math.ceil(share * (len(distances) - 1)) or 1])
-    measured = min(excess.clip(max=OUTLYING * np.median(excess)).mean(), STEEPEST_SLOPE)
     weight = min(share * pairs, len(np.unique(first)))
-    spread = np.log(distances).std()
-    strict = max(least_slope, min(STRICT_DEVIATIONS * spread, STRICTEST_SLOPE))
-    slope = max(measured, (weight * measured + strict) / (weight + 1))
+
+    distances = np.sort(np.maximum(ceiling - scores[images, people].astype(float), TINY))
+    plateau = min(plateau, PLATEAU_SHARE * distances[0])
+    distances -= plateau
+    start = np.quantile(distances, share)
+    excess = np.log(start / distances[: math.ceil(share * (len(distances) - 1)) or 1])
+    measured = min(excess.clip(max=OUTLYING * np.median(excess)).mean(), STEEPEST_SLOPE)
+
+    stretch = 1 + plateau / start  # of a slope, when distances start at the plateau
+    spread = (PLATEAU_DEVIATIONS if plateau else STRICT_DEVIATIONS) * np.log(distances).std()
+    strict = max(stretch * least_slope, min(spread, stretch * STRICTEST_SLOPE))
+    slope = max(measured, (weight * measured + STRICT_PAIRS * strict) / (weight + STRICT_PAIRS))
     extrapolated = start * (RATES / share) ** slope
-    return Tail(np.where(share > RATES, extrapolated, np.quantile(distances, RATES)), slope)
+    found = np.where(share > RATES, extrapolated, np.quantile(distances, RATES))
+    return Tail(plateau + found, slope / stretch)
+
+
+def plateau_of(genuine: Float[np.ndarray, " images"]) -> float:
+    """The distance at which images pile up against their person's other images, or else zero.
+
+    Fine features agree only for copies of one image, so under `BestLevel` no two photographs score
+    near the ceiling. A tail that ran on towards it would reject everyone.
+    """
+    genuine = genuine[np.isfinite(genuine)]
+    if len(genuine) < PLATEAU_IMAGES:
+        return 0.0
+    low, middle = np.quantile(genuine, [0.25, 0.5])
+    return max(low - 3 * (middle - low), 0.0) if middle < PLATEAU_RATIO * low else 0.0
 
 
 def guessed_tail(genuine: Float[np.ndarray, " images"], other: Float[np.ndarray, " _"]) -> Tail:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float
 
+from jaxface.data.classes import ABSENT
 from jaxface.pipeline.method import Method
 from jaxface.recognition.model import Model
 from jaxface.recognition.probes import Probes, probes_for
@@ -15,6 +16,8 @@ from jaxface.recognition.tails import RATES
 from jaxface.runtime.checks import is_traced, require
 
 ENOUGH_PEOPLE = 4  # two to fit to, and two to be strangers to each other
+# Enrolled people are the harder to tell from strangers, so they get at least this much of a rate.
+ENROLLED_SHARE = 0.75
 
 
 class Limits(eqx.Module):
@@ -34,8 +37,8 @@ class Limits(eqx.Module):
         return xp.where(enrolled, raised, trained)
 
 
-def limits_for(model: Model, rate: Any, people: Any) -> Limits:
-    """The limits at which a stranger matches any of a number of `people` at this `rate`."""
+def limits_for(model: Model, rate: Any, anyone: bool) -> Limits:
+    """The limits at which a stranger matches `anyone` in the gallery, or one person, at `rate`."""
     own, real = model.calibration, jnp.result_type(float)
     unraised = np.zeros((), real), np.full((), np.inf, real)
     if rate is None:
@@ -50,14 +53,28 @@ def limits_for(model: Model, rate: Any, people: Any) -> Limits:
         is_traced(rate) or RATES[0] <= rate < 1,
         f"The false-accept rate is {rate}. Pass a fraction such as 0.01, from 1e-10 to under 1.",
     )
-    xp: Any = jnp if is_traced((model.thresholds, rate, people)) else np
+    shares = _shares(model) if anyone else np.ones(2)
+    xp: Any = jnp if is_traced((model.thresholds, rate, shares)) else np
     # A stranger has one chance for each person, so each must be that much smaller.
-    each = xp.log(-xp.expm1(xp.log1p(-rate) / people))
-    rows = xp.asarray(model.thresholds)
-    scores = -xp.stack([xp.interp(each, np.log(RATES), row) for row in rows]).astype(rows.dtype)
+    each, rows = xp.log(-xp.expm1(xp.log1p(-rate) * shares)), xp.asarray(model.thresholds)
+    scores = -xp.stack([xp.interp(each[kind], np.log(RATES), rows[kind]) for kind in (0, 1)])
+    scores = scores.astype(rows.dtype)
     if own is None or model.gallery.codes.dtype == np.float16:  # such codes have length one
         return Limits(scores, *unraised)
     return Limits(scores, own.ceiling, own.usual_norm)
+
+
+def _shares(model: Model) -> Float[Any, " 2"]:
+    """The share of the rate that each fitted and each enrolled person takes."""
+    xp: Any = jnp if is_traced(model.gallery) else np
+    everyone = model.gallery.num_people
+    if model.calibration is None:  # as in version 1
+        return xp.ones(2) / everyone
+    index, enrolled = xp.asarray(model.gallery.index), xp.asarray(model.gallery.enrolled)
+    ordered = xp.sort(xp.where(xp.stack([~enrolled, enrolled]), index, ABSENT))
+    counts = (xp.diff(ordered, prepend=ABSENT) > 0).sum(1)
+    share = xp.maximum(counts[1] / counts.sum(), ENROLLED_SHARE * (counts[1] > 0))
+    return xp.where(counts > 0, xp.stack([1 - share, share]), 1) / xp.maximum(counts, 1)
 
 
 def may_match(model: Model, probes: Probes, rate: Any) -> Bool[Any, " images"]:
@@ -68,7 +85,7 @@ def may_match(model: Model, probes: Probes, rate: Any) -> Bool[Any, " images"]:
 
 def pair_limits(model: Model, images: Any, codes: Any, rate: Any) -> Float[Any, "*images"]:
     """The least score to accept for some images, as if each were the one image of a newcomer."""
-    found = limits_for(model, rate, 1).for_rows(model.method, codes, True)
+    found = limits_for(model, rate, anyone=False).for_rows(model.method, codes, True)
     allowed = may_match(model, probes_for(model, images), rate).reshape(found.shape)
     return (jnp if is_traced((allowed, found)) else np).where(allowed, found, np.inf)
 

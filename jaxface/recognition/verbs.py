@@ -123,7 +123,7 @@ def identify(
     """
     probes = probes_for(model, images)
     require(0 < top_k <= MOST_CANDIDATES, f"top_k is {top_k}. Ask for 1 to {MOST_CANDIDATES}.")
-    limits = limits_for(model, false_accept_rate, model.gallery.num_people)
+    limits = limits_for(model, false_accept_rate, anyone=True)
     program = Partial(_identifier(top_k), model.recognizer, model.gallery, limits)
     allowed = may_match(model, probes, false_accept_rate)
     return over_probes(program, model, probes, allowed, mesh=mesh)
@@ -147,7 +147,7 @@ def verify(
     batch = () if probes.is_single else (len(probes),)
     require(claims.shape in ((), batch), f"Pass one claim for each of {batch} images, or just one.")
     claims = (jnp if is_traced(claims) else np).broadcast_to(claims, (len(probes),))
-    limits = limits_for(model, false_accept_rate, 1)
+    limits = limits_for(model, false_accept_rate, anyone=False)
     program = Partial(_verify, model.recognizer, model.gallery, limits)
     result = over_probes(
         program, model, probes, may_match(model, probes, false_accept_rate), claims
