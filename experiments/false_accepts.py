@@ -30,7 +30,7 @@ def main(
     images: int = 5,
     rate: float = 0.01,
     runs: int = 20,
-    seed: int = 2000,
+    seed: int = 3000,
 ) -> None:
     """Fit to some people and enrol others. The rest of the newest people's set are strangers.
 

@@ -10,7 +10,7 @@ import pytest
 import jaxface as jf
 from jaxface import methods
 from jaxface.recognition import folds, neighbours
-from jaxface.recognition.tails import RATES, Evidence, tail_of
+from jaxface.recognition.tails import RATES, Evidence, plateau_of, tail_of
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 SIZE = (28, 24)
@@ -99,6 +99,17 @@ def test_more_images_of_the_same_few_people_are_no_more_evidence():
 
 
 @pytest.mark.once
+def test_a_tail_stops_at_a_plateau_only_if_there_is_one():
+    random = np.random.default_rng(0)
+    plateau = plateau_of(0.5 + 0.03 * random.exponential(size=50))
+    assert 0.45 < plateau < 0.51
+    assert plateau_of(random.uniform(0.2, 0.6, 50)) == plateau_of(np.full(5, 0.5)) == 0
+    evidence = Evidence(-random.uniform(0.6, 1, (9, 9)), np.arange(9))
+    assert tail_of(evidence, 0.0, 0.0, plateau).distances[0] > plateau
+    assert tail_of(evidence, 0.0, 0.0).distances[0] < 0.1
+
+
+@pytest.mark.once
 @pytest.mark.parametrize("people", [4, 5])
 def test_a_few_fitted_people_are_known_and_strangers_are_not(people, crowd):
     model = jf.fit(DEFAULT, part(crowd, range(people)))
@@ -155,13 +166,23 @@ def test_strangers_are_accepted_at_about_the_rate_asked(method, crowd, abroad):
             abroad,
         ),
     }
+    rates = [accepted(model, strangers(faces)) for model, faces in stages.values()]
+    assert np.mean(rates) <= 0.03 and max(rates) <= 0.1  # one look-alike stranger is 0.033
     for stage, (model, faces) in stages.items():
         others = strangers(faces)
-        assert accepted(model, others) <= 0.05, stage
         assert 0.02 < accepted(model, others, 0.3) < 0.45, stage
         claims = np.random.default_rng(0).choice(model.people[-15:], len(others))
         share = jf.verify(model, others, claims, false_accept_rate=0.1).accepted.mean()
         assert 0.01 < share < 0.2, stage
+
+
+@pytest.mark.once
+def test_the_default_holds_as_batches_come_from_two_cameras(crowd, abroad):
+    model = jf.fit(DEFAULT, part(crowd, range(8)))
+    for faces, people in ((crowd, range(15, 30)), (abroad, range(15))):
+        model = jf.enroll(model, part(faces, people))
+        assert accepted(model, strangers(faces)) <= 0.05
+        assert recognised(model, part(faces, people)) == 1
 
 
 @pytest.mark.once

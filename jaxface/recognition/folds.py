@@ -29,6 +29,7 @@ from jaxface.pipeline.sizes import Sizes, padded_sizes
 from jaxface.recognition.model import Calibration, Model
 from jaxface.recognition.structure import least_structure
 from jaxface.recognition.tails import (
+    FURTHEST_GUESS,
     RATES,
     Evidence,
     Tail,
@@ -51,7 +52,8 @@ LEAST_PROBES, PROBE_SHARE = 64, 8  # a fold scores an eighth of the images, or t
 USUAL_SHARE = 0.9  # of held-out strangers' codes count as being of a usual length
 # With no pair of strangers to measure, one is taken to match another this much more often than
 # they match a fitted person.
-UNSEEN_ODDS = 30
+UNSEEN_ODDS = 10
+THREE_ODDS = 5  # three people show so little that their rates are taken to be this much higher
 LEAST_FEATURES = 4  # with fewer, a stranger so often lands on someone that few probes can pass
 
 
@@ -188,7 +190,10 @@ def _estimate(
     if index.max() == 1 and np.isfinite(found.fitted[scored][:, :2]).all() and scored.any():
         both, person = ceiling - found.fitted[scored], own[scored]
         fitted = guessed_tail(*(both[np.arange(len(both)), at] for at in (person, 1 - person)))
-    unseen = unseen or Tail(fitted.distances * UNSEEN_ODDS**-fitted.slope, fitted.slope)
+    if index.max() == 2:
+        fitted = Tail(fitted.distances * THREE_ODDS**-fitted.slope, fitted.slope)
+    nearer = min(UNSEEN_ODDS**-fitted.slope, FURTHEST_GUESS)
+    unseen = unseen or Tail(fitted.distances * nearer, fitted.slope)
     distances = np.stack([fitted.distances, np.minimum(unseen.distances, fitted.distances)])
     norms = found.squared_norms[:narrow][scored[:narrow]]
     usual = np.quantile(norms, USUAL_SHARE) if len(norms) else 0

@@ -16,15 +16,15 @@ from jaxface.data.classes import ABSENT
 RATES = np.geomspace(1e-10, 1, 81)
 # The tail holds this many pairs of people, or the root of their number, up to a share of them all.
 TAIL_PAIRS, TAIL_SHARE = 8, 0.2
-# The strict slope counts for as much as two pairs of people in the tail. It is this many standard
+# The strict slope counts for as much as six pairs of people in the tail. It is this many standard
 # deviations of the log distances, where a normal tail has 0.5 and an exponential one has 1.
-STRICT_PAIRS, STRICT_DEVIATIONS = 2, 1.8
+STRICT_PAIRS, STRICT_DEVIATIONS = 6, 1.35
 STRICTEST_SLOPE = 2 / 9  # that of 1 - cosine between codes that vary in only nine directions
 STEEPEST_SLOPE = 2.0  # a squared distance along a single direction
 OUTLYING = 4  # times the median. One person under two names must not set the slope.
 # A plateau takes this many images, whose median is within this ratio of their lower quartile. It
 # stays short of the nearest stranger and, being a guess, makes the strict slope steeper.
-PLATEAU_IMAGES, PLATEAU_RATIO, PLATEAU_SHARE, PLATEAU_DEVIATIONS = 12, 1.08, 0.95, 2.25
+PLATEAU_IMAGES, PLATEAU_RATIO, PLATEAU_SHARE, PLATEAU_DEVIATIONS = 12, 1.08, 0.95, 1.7
 GUESSED_RATE = 0.005  # one in a hundred, over two people
 NEAREST_GUESS, FURTHEST_GUESS = 0.02, 0.8  # of a typical stranger's distance
 TINY = 1e-30
