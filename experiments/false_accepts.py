@@ -42,7 +42,8 @@ def main(
     """
     home, away = thinned(jf.load_faces(data)), None
     if other:
-        away = thinned(jf.load_faces(other, size=home.images.shape[1:]))
+        height, width = home.images.shape[1:]
+        away = thinned(jf.load_faces(other, size=(height, width)))
         away = jf.join(away, prefixes=["new/"])
     rows = []
     for name, count in itertools.product(method or ["fused-nlda"], fitted or [4, 8, 15, 30]):
@@ -108,13 +109,14 @@ class Study:
     def rates(
         self, model: jf.Model, known: jf.Faces, strangers: jf.Faces, random: np.random.Generator
     ) -> list[float]:
-        names, rate = known.image_names(), {"false_accept_rate": self.rate}
+        names, rate = known.image_names(), self.rate
         claims = random.choice(np.array(names, object), len(strangers))
         outcomes = [
-            np.asarray(jf.identify(model, strangers, **rate).labels) != jf.UNKNOWN,
-            np.asarray(jf.identify(model, known, **rate).labels) == model.labels_of(names),
-            jf.verify(model, strangers, claims, **rate).accepted,
-            jf.verify(model, known, names, **rate).accepted,
+            np.asarray(jf.identify(model, strangers, false_accept_rate=rate).labels) != jf.UNKNOWN,
+            np.asarray(jf.identify(model, known, false_accept_rate=rate).labels)
+            == model.labels_of(names),
+            jf.verify(model, strangers, claims, false_accept_rate=rate).accepted,
+            jf.verify(model, known, names, false_accept_rate=rate).accepted,
         ]
         return [own.mean() for own in jax.device_get(outcomes)]
 

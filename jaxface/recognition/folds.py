@@ -126,7 +126,7 @@ def _warn_if_weak(model: Model, people: int) -> None:
 def _sample(labels: Int[np.ndarray, " images"]) -> Int[np.ndarray, " chosen"]:
     """Whole people, but not so many images of each that only a few people fit."""
     counts = np.unique(labels, return_counts=True)[1]
-    spread = in_turns(labels, max(MOST_IMAGES, counts.clip(max=MOST_EACH).sum()))
+    spread = in_turns(labels, max(MOST_IMAGES, int(counts.clip(max=MOST_EACH).sum())))
     return np.sort(spread[by_person(labels[spread], MOST_IMAGES)])
 
 
@@ -153,7 +153,7 @@ def _plan(shapes: Fold, narrow: int, index: Int[np.ndarray, " images"]) -> Fold:
         turn = (index[:, None] == np.arange(2)).cumsum(0)[np.arange(len(index)), index] - 1
         scored = (turn % LEAST_GROUPS == np.arange(len(held))[:, None]) & present
         held = scored & (np.bincount(index[present], minlength=2) > 1)[index]
-    most, width = _num_probes(present.sum()), shapes.probes.shape[1]
+    most, width = _num_probes(int(present.sum())), shapes.probes.shape[1]
     probes = [in_turns(np.where(own, index, ABSENT), most) for own in scored]
     return Fold(held, np.stack([padded(own, width) for own in probes]).astype(np.int32))
 

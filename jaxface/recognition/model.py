@@ -62,9 +62,9 @@ class Calibration(eqx.Module):
         cls, thresholds: Float[Any, "2 rates"], ceiling: Any, slope: Any, norm: Any
     ) -> tuple[Float[np.ndarray, "2 rates"], "Calibration"]:
         """The thresholds and their calibration, in JAX's precision."""
-        parts = (thresholds, thresholds[1], slope, ceiling, norm, norm)
-        table, *fields = (np.asarray(own, jnp.result_type(float)) for own in parts)
-        return table, cls(*fields[:5])
+        parts = (thresholds, ceiling, slope, norm)
+        table, ceiling, slope, norm = (np.asarray(own, jnp.result_type(float)) for own in parts)
+        return table, cls(table[1], slope, ceiling, norm, norm)
 
 
 class Model(eqx.Module):
