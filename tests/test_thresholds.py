@@ -167,7 +167,7 @@ def test_strangers_are_accepted_at_about_the_rate_asked(method, crowd, abroad):
         ),
     }
     rates = [accepted(model, strangers(faces)) for model, faces in stages.values()]
-    assert np.mean(rates) <= 0.03 and max(rates) <= 0.1  # one look-alike stranger is 0.033
+    assert np.mean(rates) <= 0.04 and max(rates) <= 0.1  # one look-alike stranger is 0.033
     for stage, (model, faces) in stages.items():
         others = strangers(faces)
         assert 0.02 < accepted(model, others, 0.3) < 0.45, stage

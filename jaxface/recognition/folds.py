@@ -23,6 +23,7 @@ from jaxface.fusion.terms import Rows
 from jaxface.linalg.arrays import squared
 from jaxface.matching.combined import matcher_of
 from jaxface.pipeline.cache import FeatureCache
+from jaxface.pipeline.coordinates import on_fewer_axes
 from jaxface.pipeline.method import Method
 from jaxface.pipeline.projector import fit_projectors
 from jaxface.pipeline.sizes import Sizes, padded_sizes
@@ -81,7 +82,7 @@ def with_thresholds(model: Model, faces: Faces, cache: FeatureCache) -> Model:
         faces = faces[_sample(np.asarray(faces.labels))]
         cache = FeatureCache(faces, cache.mesh, cache.sharded, cache.exact)
     rows = cache.rows(method, np.arange(len(faces)), by_band=False)
-    method, rows = jax.tree.map(_without_gradient, (method, rows))
+    method, rows = on_fewer_axes(*jax.tree.map(_without_gradient, (method, rows)))
     true = Sizes(len(faces), faces.num_people)
     sizes = true if cache.exact else padded_sizes(method, rows, true, cache.capacity)
     classes = classes_of(padded(faces.labels, sizes.images), sizes.people)
