@@ -47,8 +47,8 @@ class PLDA(Matcher):
             codes more nearly Gaussian (Garcia-Romero and Espy-Wilson 2011).
 
     >>> model = jf.fit(jf.Method(None, matcher=jf.PLDA(rank=16)), faces, calibrate=False)
-    >>> (jf.score(model, faces[:1]) > 0).tolist()
-    [[True, False, False, False, False, False]]
+    >>> jf.embed(model, faces).shape, int(jf.predict(model, faces.images[7]))
+    ((30, 16), 1)
     """
 
     weights: Float[Array, "*methods bands"] = eqx.field(converter=as_scale, default=(1.0,))
