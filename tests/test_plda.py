@@ -111,6 +111,16 @@ def test_gradients_match_differences(people, size, rank, float64):
 
 
 @pytest.mark.once
+def test_thresholds_hold_although_scores_rise_with_the_number_of_people():
+    """The set is so large that its thresholds come from fits to a sample."""
+    random, labels = np.random.default_rng(0), np.repeat(np.arange(5000), 2)
+    rows = 0.4 * random.normal(size=(5000, 300))[labels] + random.normal(size=(10_000, 300))
+    model = jf.fit(jf.Method(None, matcher=jf.PLDA()), jf.Faces(rows[:8000], labels[:8000]))
+    accepted = jf.match(model, rows[8000:9000], rows[9000:], false_accept_rate=0.05).accepted
+    assert 0.002 < accepted.mean() < 0.08
+
+
+@pytest.mark.once
 def test_bad_settings_are_refused():
     rows, labels = drawn(5, 7)
     with pytest.raises(jf.InputError, match="equal bands"):

@@ -1,11 +1,12 @@
 """What a matcher is, and the usual one: the nearest code under a distance."""
 
 import abc
-from typing import Self
+from typing import Any, Self
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Inexact
 
 from jaxface.data.classes import Classes
@@ -42,6 +43,13 @@ class Matcher(eqx.Module):
     @abc.abstractmethod
     def scores(self, probes: Codes, gallery: Codes) -> Scores:
         """Every probe against every gallery code."""
+
+    def scale(self) -> tuple[Float[Any, ""], Float[Any, ""]]:
+        """Once fitted, an origin and a unit in which scores do not drift with the training set.
+
+        Thresholds are measured on smaller fits, and carried over to the whole one in these terms.
+        """
+        return np.zeros((), np.float32), np.ones((), np.float32)
 
     def paired_scores(self, first: Codes, second: Codes) -> Float[Array, " pairs"]:
         """Each code against the one in the same row."""

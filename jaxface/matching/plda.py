@@ -132,6 +132,16 @@ class FittedPLDA(Matcher):
     def scores(self, probes: Codes, gallery: Codes) -> Scores:
         return self._ratios(probes, gallery, jnp.ones(1))
 
+    def scale(self) -> tuple[Float[Array, ""], Float[Array, ""]]:
+        """What the model expects two strangers to score, and how much more a code against itself.
+
+        Fewer training people give larger ψ, and strangers far lower scores.
+        """
+        between, use = self.between, self.between / (2 * self.between + 1)
+        strangers = jnp.log1p(between) - jnp.log1p(2 * between) / 2 - use * between
+        gain = matmul(self.weights, (use * (between + 1)).sum(1))
+        return matmul(self.weights, strangers.sum(1)), jnp.where(gain > 0, gain, 1)
+
     def person_scores(self, probes: Codes, gallery: Codes, classes: Classes) -> Scores:
         """The ratio given all of a person's codes."""
 

@@ -86,6 +86,7 @@ def with_thresholds(model: Model, faces: Faces, cache: FeatureCache) -> Model:
     true = Sizes(len(faces), faces.num_people)
     sizes = true if cache.exact else padded_sizes(method, rows, true, cache.capacity)
     classes = classes_of(padded(faces.labels, sizes.images), sizes.people)
+    scale = jax.tree.map(_without_gradient, model.recognizer.matcher.scale())
     narrow, wide = _fold_counts(true)
     shapes = Fold(
         np.zeros((narrow + wide, sizes.images), bool),
@@ -93,9 +94,10 @@ def with_thresholds(model: Model, faces: Faces, cache: FeatureCache) -> Model:
     )
     folds = on_host(functools.partial(_plan, shapes, narrow), shapes, classes.index)
     if is_staged((method, rows, classes)):
-        found = jax.lax.map(functools.partial(_run, method, rows, classes), folds)
+        found = jax.lax.map(functools.partial(_run, method, rows, classes, scale), folds)
     else:
-        each = [run_if_it_fits(_run, method, rows, classes, Fold(*f)) for f in zip(*folds)]  # noqa: B905
+        singles = map(Fold, *folds)
+        each = [run_if_it_fits(_run, method, rows, classes, scale, fold) for fold in singles]
         found = jax.tree.map(lambda *parts: np.stack(parts), *each)
     estimate = functools.partial(_estimate, narrow, least_slope(model))
     shapes = Calibration.of(np.zeros((2, len(RATES))), 0, 0, 0)
@@ -160,7 +162,8 @@ def _plan(shapes: Fold, narrow: int, index: Int[np.ndarray, " images"]) -> Fold:
 
 
 @jax.jit
-def _run(method: Method, rows: Sequence[Rows], classes: Classes, fold: Fold) -> Found:
+def _run(method: Method, rows: Sequence[Rows], classes: Classes, scale: Any, fold: Fold) -> Found:
+    """One fold's scores, on the `scale` of the whole fit's matcher."""
     symmetry, images = method.symmetry, jnp.arange(len(classes.index))
     projectors, codes, faults = fit_projectors(method, rows, images, classes.keeping(~fold.held))
     matcher = matcher_of([own.matcher for own in projectors], symmetry.combine)
@@ -172,7 +175,10 @@ def _run(method: Method, rows: Sequence[Rows], classes: Classes, fold: Fold) -> 
         matcher.person_scores(probes, gallery, classes.keeping(kept & ~failed).repeated(versions))
         for kept in (~fold.held, fold.held)
     )
-    return Found(fitted, unseen, matcher.paired_scores(probes, probes), squared(probes).sum(1))
+    origin, unit = matcher.scale()
+    tables = fitted, unseen, matcher.paired_scores(probes, probes)
+    fitted, unseen, selves = ((own - origin) / unit * scale[1] + scale[0] for own in tables)
+    return Found(fitted, unseen, selves, squared(probes).sum(1))
 
 
 def _estimate(
