@@ -107,11 +107,10 @@ def fused_nlda(
         weights = ViewWeights([1] * len(each), [*itertools.chain(*each)], tuple(map(len, each)))
     settings = {"ridge": ridge, "whiten": whiten}
     given: Any = {name: value for name, value in settings.items() if value is not None}
-    own = Parts(subspace=None, features=views, weighting=weights, metric="cosine")
+    own = Parts(features=views, weighting=weights, metric="cosine")
     if in_levels and isinstance(views, ViewPyramid):
-        own["matcher"] = BestLevel(
-            pyramid.SIZES, pyramid.TRUST, pyramid.SHARPNESS, WholeNullSpace(**given)
-        )
+        own["subspace"] = WholeNullSpace(**given)
+        own["matcher"] = BestLevel(pyramid.SIZES, pyramid.TRUST, pyramid.SHARPNESS)
     else:
         own["subspace"] = NullSpaceLDA(**{"ridge": 0.01, "whiten": 0.6, **given})
     return _method(own, parts)

@@ -142,3 +142,8 @@ def test_half_precision_vectors_are_widened(train):
     vectors = np.asarray(train.images).reshape(len(train), -1).astype(np.float16)
     model = jf.fit(methods.nlda(), jf.Faces(vectors, train.labels), calibrate=False)
     np.testing.assert_array_equal(jf.predict(model, vectors), train.labels)
+
+
+def test_the_default_method_refuses_identical_images(train):
+    with pytest.raises(jf.InputError, match="all have the same features"):
+        jf.fit(methods.fused_nlda(), jf.Faces(train.images * 0 + 9, train.labels), calibrate=False)

@@ -200,7 +200,7 @@ def test_the_default_knows_unfitted_people_when_dark_and_covered(faces, tmp_path
 
 def test_parts_that_need_one_subspace_give_the_linear_method():
     levels = jf.methods.fused_nlda(ridge=0.5, whiten=0, preprocess="equalize")
-    assert (levels.matcher.subspace.ridge, levels.matcher.subspace.whiten) == (0.5, 0)
+    assert (levels.subspace.ridge, levels.subspace.whiten) == (0.5, 0)
     for parts in ({"num_features": 3}, {"metric": "l2"}, {"kernel": jf.RBF()}):
         method = jf.methods.fused_nlda(**parts)
         assert (type(method.features), type(method.subspace)) == (jf.FaceViews, jf.NullSpaceLDA)

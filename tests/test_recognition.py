@@ -4,6 +4,7 @@ import pytest
 
 import jaxface as jf
 from jaxface import methods
+from jaxface.recognition import enroll
 
 
 @pytest.fixture(scope="module")
@@ -82,3 +83,12 @@ def test_results_show_the_users_own_names(labels, train):
     assert model.names_of(jf.predict(model, faces)) == labels
     with pytest.raises(jf.InputError, match="no thresholds"):
         jf.identify(model, faces)
+
+
+def test_a_large_gallery_is_halved_and_scores_as_before(train, probes, monkeypatch):
+    model = jf.fit(methods.nlda(metric="cosine"), train, calibrate=False)
+    whole = jf.enroll(model, probes[:6], merge=True)
+    monkeypatch.setattr(enroll, "HALVED_VALUES", 10)
+    halved = jf.enroll(jf.enroll(model, probes[:3], merge=True), probes[3:6], merge=True)
+    assert halved.gallery.codes.dtype == np.float16
+    np.testing.assert_allclose(jf.score(halved, probes), jf.score(whole, probes), atol=2e-3)

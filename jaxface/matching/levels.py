@@ -51,10 +51,11 @@ class BestLevel(Matcher):
 
     Attributes:
         sizes: The length of each level. They lie side by side in the features, and in a code.
+        subspace: What each level is fitted with. A method hands over its own.
         levels: What `fit` has learned.
 
     >>> halves = jf.BestLevel((180, 180), trust=(1, 1), sharpness=(20, 20))
-    >>> model = jf.fit(jf.Method(None, matcher=halves), faces, calibrate=False)
+    >>> model = jf.fit(jf.Method(jf.WholeNullSpace(), matcher=halves), faces, calibrate=False)
     >>> bool((jf.predict(model, faces) == faces.labels).all())
     True
     """
@@ -62,7 +63,7 @@ class BestLevel(Matcher):
     sizes: tuple[int, ...] = eqx.field(static=True, converter=tuple)
     trust: Float[Array, " levels"] = eqx.field(converter=as_scale)
     sharpness: Float[Array, " levels"] = eqx.field(converter=as_scale)
-    subspace: WholeNullSpace = eqx.field(default_factory=WholeNullSpace)
+    subspace: WholeNullSpace | None = None
     levels: tuple[Level, ...] = ()
 
     def __check_init__(self) -> None:
@@ -71,12 +72,14 @@ class BestLevel(Matcher):
             f"Give one trust and one sharpness for each of the {len(self.sizes)} levels.",
         )
 
+    @property
+    def solver(self) -> WholeNullSpace:
+        return self.subspace or WholeNullSpace()
+
     def fit(self, codes: Codes, classes: Classes) -> "BestLevel":
         def level(vectors: Codes) -> Level:
             average = unit_length(classes.mean(vectors))
-            return Level(
-                average, fit_vectors(self.subspace, _without(average, vectors), classes)[0]
-            )
+            return Level(average, fit_vectors(self.solver, _without(average, vectors), classes)[0])
 
         return dataclasses.replace(self, levels=tuple(map(level, self._split(codes))))
 

@@ -124,7 +124,7 @@ _first_of_a_batch.def_vmap(lambda size, batched, anchor: (_first_of_a_batch(anch
 def _suits_grams(
     method: Method, features: Sequence[FeatureRows], num_training: int, by_band: Sequence[bool]
 ) -> bool:
-    subspace, count = method.subspace, len(features[0])
+    subspace, count = method.shared_subspace, len(features[0])
     if subspace is None:
         return False
     dimension = math.inf if method.kernel else dimensions(method, features)[0]

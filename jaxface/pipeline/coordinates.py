@@ -24,9 +24,11 @@ LEAST_SAVING = 2  # a level must shrink this much to repay its Gram matrix
 
 
 def on_fewer_axes(method: Method, rows: Sequence[Rows]) -> tuple[Method, Sequence[Rows]]:
-    """A method and rows that score these images as the given ones do; the same if none is less."""
-    matcher, count = method.matcher, len(rows[0])
-    is_plain = method.subspace is None and len(rows) == 1 and not method.sources[0].components
+    """A method and shorter rows that give the same scores; or, failing that, those given."""
+    matcher, count = method.unfitted_matcher, len(rows[0])
+    is_plain = (
+        method.shared_subspace is None and len(rows) == 1 and not method.sources[0].components
+    )
     if not (type(matcher) is BestLevel and is_plain and not method.is_personal):
         return method, rows
     sizes = tuple(count if LEAST_SAVING * count <= own else own for own in matcher.sizes)

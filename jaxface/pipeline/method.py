@@ -1,5 +1,6 @@
 """A method: a choice of parts, with nothing fitted yet."""
 
+import dataclasses
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -15,13 +16,15 @@ from jaxface.features.extraction import Extractor
 from jaxface.features.symmetry import Copies, Symmetry
 from jaxface.fusion.branches import Branch, Fusion, Term, as_branches
 from jaxface.fusion.weighting import PersonWeights, Weighting
-from jaxface.matching.base import Matcher
+from jaxface.matching.base import Distance, Matcher
 from jaxface.matching.distances import Metric, check_metric
+from jaxface.matching.levels import BestLevel
 from jaxface.runtime.checks import checked, require
 from jaxface.runtime.leaves import is_stacked, leaf_faults
 from jaxface.subspaces.base import Subspace
 from jaxface.subspaces.kernels import Kernel
 from jaxface.subspaces.null_space import NullSpaceLDA
+from jaxface.subspaces.whole_null_space import WholeNullSpace
 
 STEPS = {
     "equalize": preprocess.equalize_histogram,
@@ -108,6 +111,18 @@ class Method(eqx.Module):
     @property
     def is_personal(self) -> bool:
         return isinstance(self.weighting, PersonWeights)
+
+    @property
+    def shared_subspace(self) -> Subspace | None:
+        """The subspace of the whole fused vector. `BestLevel` fits a `WholeNullSpace` by level."""
+        by_level = isinstance(self.matcher, BestLevel) and isinstance(self.subspace, WholeNullSpace)
+        return None if by_level else self.subspace
+
+    @property
+    def unfitted_matcher(self) -> Matcher:
+        if self.matcher is not None and self.shared_subspace is not self.subspace:
+            return dataclasses.replace(self.matcher, subspace=self.subspace)
+        return self.matcher or Distance(self.metric)
 
     @property
     def sources(self) -> tuple[Term, ...]:

@@ -27,13 +27,20 @@ from jaxface.fusion.terms import (
     reduced_widths,
 )
 from jaxface.linalg.arrays import adjoint, matmul, pad_to, squared, unit_length
-from jaxface.linalg.derivatives import eigen_axes, semidefinite_root
-from jaxface.matching.base import Codes, Distance, Matcher
+from jaxface.linalg.derivatives import eigen_axes, resolution, semidefinite_root
+from jaxface.matching.base import Codes, Matcher
 from jaxface.matching.combined import interleave
 from jaxface.pipeline.method import Method
 from jaxface.pipeline.personal import each_weighting, join_people
 from jaxface.runtime.checks import Faults, merged
-from jaxface.subspaces.base import NOT_A_NUMBER, Projection, Subspace, fit_gram, fit_vectors
+from jaxface.subspaces.base import (
+    IDENTICAL,
+    NOT_A_NUMBER,
+    Projection,
+    Subspace,
+    fit_gram,
+    fit_vectors,
+)
 from jaxface.subspaces.kernels import Centring
 from jaxface.subspaces.principal import PCA
 
@@ -109,20 +116,21 @@ def _fit_projector(
     in_gram_form = any(isinstance(own, GramRows) for own in rows)
 
     def fit_head(method: Method) -> tuple[Projection | KernelHead | None, Codes, Faults]:
-        if method.subspace is None:
-            return None, fused_vectors(method.terms, reduced), {}
+        if (subspace := method.shared_subspace) is None:
+            vectors = fused_vectors(method.terms, reduced)
+            return None, vectors, {IDENTICAL: _are_identical(vectors[training], classes)}
         if not in_gram_form:
             fused = fused_vectors(method.terms, reduced)
-        elif method.subspace.has_remainder:
+        elif subspace.has_remainder:
             # Such codes are as long as the vectors. Any with the same inner products will do.
             fused = semidefinite_root(fused_products(method.terms, reduced, ALL).products)
         else:
             fused = fused_products(method.terms, reduced, training)
-        return _fit_head(method, method.subspace, fused, training, classes)
+        return _fit_head(method, subspace, fused, training, classes)
 
     head, codes, faults = each_weighting(fit_head, method)
     codes = join_people(method, codes)
-    matcher = (method.matcher or Distance(method.metric)).fit(codes[training], classes)
+    matcher = method.unfitted_matcher.fit(codes[training], classes)
     return Projector(reductions, head, matcher), matcher.encode(codes), faults
 
 
@@ -197,6 +205,12 @@ def _fit_linear(
         return projection, fused.products, faults
     projection, faults = fit_vectors(subspace, fused[training], classes)
     return projection, fused, faults
+
+
+def _are_identical(vectors: Vectors, classes: Classes) -> Array:
+    first = vectors[classes.present.argmax()]
+    gaps = squared(vectors - first).sum(1) * classes.present
+    return gaps.max() <= resolution(gaps) * squared(first).sum()
 
 
 def _against(vectors: Vectors, references: Vectors) -> InnerProducts:

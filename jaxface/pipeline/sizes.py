@@ -55,7 +55,7 @@ def tolerates_padding(method: Method) -> bool:
         return False  # spare classes cost it steps, and its last steps amplify any rounding
     fitted = (method.subspace, method.kernel, method.matcher)
     ours = all(part is None or type(part).__module__.startswith("jaxface.") for part in fitted)
-    return ours and (method.matcher is None or method.subspace is None)
+    return ours and (method.matcher is None or method.shared_subspace is None)
 
 
 def padded_sizes(method: Method, rows: Sequence[Rows], true: Sizes, images: int) -> Sizes:
@@ -74,7 +74,7 @@ def padded_sizes(method: Method, rows: Sequence[Rows], true: Sizes, images: int)
 
 def code_widths(method: Method, rows: Sequence[Rows], true: Sizes, found: Widths) -> Widths:
     """The widths that a fit would have `found` with no padding."""
-    subspace = method.subspace
+    subspace = method.shared_subspace
     if subspace is None or method.is_personal or not found.room:
         return found
     count, most = true.images * len(method.symmetry.training_sets[0]), found.room

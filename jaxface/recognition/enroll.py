@@ -16,6 +16,7 @@ from jaxface.data.names import MAX_LABEL, Name, name_key
 from jaxface.features.extraction import FeatureRows
 from jaxface.linalg.arrays import unit_length
 from jaxface.matching.base import Distance
+from jaxface.matching.levels import BestLevel
 from jaxface.recognition.gallery import Gallery
 from jaxface.recognition.model import Model, Recognizer, check_model, people_meant
 from jaxface.recognition.neighbours import with_enrolled_thresholds
@@ -106,9 +107,10 @@ def gallery_with(model: Model, old: Any, faces: Faces, labels: Any) -> Gallery:
     """A gallery of some `old` rows, or none, and then those of the faces."""
     copies, width = model.method.symmetry.gallery_copies, model.gallery.codes.shape[1]
     count = len(faces) * len(copies) + (len(old[1]) if old else 0)
+    matcher = model.recognizer.matcher
     halved = model.gallery.codes.dtype == np.float16 or (
         count * width > HALVED_VALUES
-        and model.recognizer.matcher == Distance("cosine")
+        and (isinstance(matcher, BestLevel) or matcher == Distance("cosine"))
         and model.gallery.codes.dtype == np.float32
         and not is_staged((model, faces))
     )

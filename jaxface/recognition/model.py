@@ -91,10 +91,9 @@ class Model(eqx.Module):
     calibration: Calibration | None = None
 
     def __repr__(self) -> str:
-        return (
-            f"Model({self.num_people} people, {kind_of(self.image_shape)}, codes of "
-            f"{self.gallery.codes.shape[-1]} features, {'no ' * (self.thresholds is None)}thresholds)"
-        )
+        codes = f"codes of {self.gallery.codes.shape[-1]} features"
+        limits = "no thresholds" if self.thresholds is None else "thresholds"
+        return f"Model({self.num_people} people, {kind_of(self.image_shape)}, {codes}, {limits})"
 
     @property
     def method(self) -> Method:

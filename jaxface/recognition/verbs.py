@@ -95,6 +95,8 @@ def score(
         "jax.jit(functools.partial(jf.score, num_people=40)).",
     )
     scores = over_probes(Partial(_score, model.recognizer, model.gallery), model, probes, mesh=mesh)
+    if isinstance(images, Faces) and is_traced(images.labels):
+        scores = jnp.where(images.present[:, None], scores, -jnp.inf)
     return (
         scores[..., :count]
         if is_traced(scores) or mesh

@@ -96,7 +96,7 @@ def hold_out(
     method: Method, rows: Sequence[Rows], images: Int[Array, " training"], classes: Classes
 ) -> HeldOut | UnseenPeople | HeldOutPeople:
     """What scores a method's weights on its training images, with `scores`, `truth` and `loss`."""
-    if isinstance(method.matcher, BestLevel) and method.subspace is None and len(rows) == 1:
+    if isinstance(method.matcher, BestLevel) and method.shared_subspace is None and len(rows) == 1:
         own: Any = rows[0][copy_rows(images, (None,), method.symmetry.copies)]
         method.matcher.check_features(own.values)
         return UnseenPeople(own, method.matcher.sizes, classes)

@@ -65,13 +65,13 @@ class UnseenPeople(eqx.Module):
 
     def scores(self, method: Method) -> Float[Array, "images people"]:
         """Each image's score for each person of its own half."""
-        matcher: Any = method.matcher
+        matcher: Any = method.unfitted_matcher
         classes, levels = self.classes, self._level_products(method)
         half_of_person = jnp.arange(len(classes)) % 2 * (classes.num_filled >= LEAST_PEOPLE)
         half = half_of_person[classes.index]
 
         def cosines(job: tuple[Square, Array]) -> Float[Array, "images people"]:
-            table = _cosines(job[0], classes.keeping(half != job[1]), matcher.subspace)
+            table = _cosines(job[0], classes.keeping(half != job[1]), matcher.solver)
             return jnp.take_along_axis(table, self.galleries, 1) * (half == job[1])[:, None]
 
         jobs = levels.repeat(2, 0), jnp.arange(2 * len(levels)) % 2
