@@ -313,3 +313,16 @@ def test_large_sets_are_sampled(model, crowd, monkeypatch):
     enrolled = jf.enroll(model, part(crowd, range(15, 60)))
     assert len(calls) == 1
     assert accepted(enrolled, strangers(crowd)) <= 0.03
+
+
+ON_A_MESH = """
+import numpy as np, jaxface as jf
+faces, method = jf.synthetic_faces(6, 4, size=(16, 14)), jf.methods.nlda(ridge=0.1)
+spread, plain = (jf.fit(method, faces, mesh=own) for own in (jf.device_mesh(), None))
+np.testing.assert_allclose(spread.thresholds, plain.thresholds, rtol=1e-2)
+"""
+
+
+@pytest.mark.once
+def test_a_mesh_gives_the_same_thresholds(python):
+    python("-c", ON_A_MESH, JAX_NUM_CPU_DEVICES="2", JAX_DISABLE_MOST_OPTIMIZATIONS="1")

@@ -4,6 +4,7 @@ Training images are no guide: a null space sends each person's to a single point
 people lets strangers come nearer, so the folds err on the strict side.
 """
 
+import contextlib
 import dataclasses
 import functools
 import math
@@ -43,6 +44,7 @@ from jaxface.recognition.tails import (
 )
 from jaxface.recognition.thresholds import ENOUGH_PEOPLE, least_slope
 from jaxface.runtime.checks import is_staged, is_traced, on_host
+from jaxface.runtime.devices import in_line, replicated
 from jaxface.runtime.memory import run_if_it_fits
 
 MOST_FOLDS, FOLD_IMAGES = 8, 1024  # folds stop once they have fitted this many images in all
@@ -96,8 +98,9 @@ def with_thresholds(model: Model, faces: Faces, cache: FeatureCache) -> Model:
     if is_staged((method, rows, classes)):
         found = jax.lax.map(functools.partial(_run, method, rows, classes, scale), folds)
     else:
-        singles = map(Fold, *folds)
-        each = [run_if_it_fits(_run, method, rows, classes, scale, fold) for fold in singles]
+        with jax.set_mesh(in_line(cache.mesh)) if cache.mesh else contextlib.nullcontext():
+            singles = map(Fold, *folds)
+            each = [run_if_it_fits(_run, method, rows, classes, scale, own) for own in singles]
         found = jax.tree.map(lambda *parts: np.stack(parts), *each)
     estimate = functools.partial(_estimate, narrow, least_slope(model))
     shapes = Calibration.of(np.zeros((2, len(RATES))), 0, 0, 0)
@@ -178,7 +181,7 @@ def _run(method: Method, rows: Sequence[Rows], classes: Classes, scale: Any, fol
     origin, unit = matcher.scale()
     tables = fitted, unseen, matcher.paired_scores(probes, probes)
     fitted, unseen, selves = ((own - origin) / unit * scale[1] + scale[0] for own in tables)
-    return Found(fitted, unseen, selves, squared(probes).sum(1))
+    return replicated(Found(fitted, unseen, selves, squared(probes).sum(1)))
 
 
 def _estimate(
