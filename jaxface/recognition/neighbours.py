@@ -18,6 +18,8 @@ from jaxface.linalg.arrays import squared
 from jaxface.matching.base import Matcher
 from jaxface.recognition.model import Calibration, Model
 from jaxface.recognition.tails import (
+    GUESSED_SHARE,
+    NEAREST_GUESS,
     RATES,
     Evidence,
     Tail,
@@ -162,6 +164,10 @@ def _updated(
             limits = np.minimum(limits, old.unseen)
     lengths = [table.squared_norms[people == person] for person in newcomers] if few else []
     unusual = any(len(own) and np.median(own) > UNUSUAL * usual for own in lengths)
+    genuine = ceiling - table.genuine[(own != ABSENT) & np.isfinite(table.genuine)]
+    if unusual and len(genuine):  # all that is known of the camera is how near its own images come
+        near = np.maximum(np.quantile(genuine, GUESSED_SHARE), NEAREST_GUESS * (limits + ceiling))
+        limits = np.minimum(limits, near - ceiling)
     ceiling, usual, thresholds = (
         np.asarray(own, thresholds.dtype) for own in (ceiling, usual, [thresholds[0], limits])
     )

@@ -25,6 +25,7 @@ OUTLYING = 4  # times the median. One person under two names must not set the sl
 # A plateau takes this many images, whose median is within this ratio of their lower quartile. It
 # stays short of the nearest stranger and, being a guess, makes the strict slope steeper.
 PLATEAU_IMAGES, PLATEAU_RATIO, PLATEAU_SHARE, PLATEAU_DEVIATIONS = 12, 1.08, 0.95, 1.7
+GUESSED_SHARE = 1 / 3  # of a person's own images pass a threshold that is only a guess
 GUESSED_RATE = 0.005  # one in a hundred, over two people
 NEAREST_GUESS, FURTHEST_GUESS = 0.02, 0.8  # of a typical stranger's distance
 TINY = 1e-30
@@ -105,7 +106,9 @@ def guessed_tail(genuine: Float[np.ndarray, " images"], other: Float[np.ndarray,
     the nearest third of a person's own images.
     """
     middle = max((np.median(genuine) + np.median(other)) / 2, TINY)
-    near = np.clip(np.quantile(genuine, 1 / 3), NEAREST_GUESS * middle, FURTHEST_GUESS * middle)
+    near = np.clip(
+        np.quantile(genuine, GUESSED_SHARE), NEAREST_GUESS * middle, FURTHEST_GUESS * middle
+    )
     slope = np.log(near / middle) / np.log(2 * GUESSED_RATE)
     return Tail(middle * (2 * RATES) ** slope, slope)
 
