@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, Real, Shaped
 
 from jaxface.preprocess import blur_matrix, unit_range
-from jaxface.runtime.checks import checked, is_traced, require
+from jaxface.runtime.checks import array_module, checked, is_traced, require
 
 __all__ = ["blur", "lighting", "low_resolution", "misalignment", "noise", "occlusion"]
 
@@ -116,7 +116,7 @@ def lighting(key: PRNGKeyArray, images: Images, strength: Strength) -> Degraded:
 
 
 def _within(strength: Strength, least: float, most: float = np.inf) -> Strength:
-    xp = jnp if is_traced(strength) else np
+    xp = array_module(strength)
     require(np.ndim(strength) == 0, "Pass one strength. jf.robustness takes a list of them.")
     value = xp.asarray(strength, float)
     allowed = f"from {least} to {most}" if most < np.inf else f"of {least} or more"

@@ -141,7 +141,8 @@ def test_best_level_follows_its_equation_and_ignores_absent_rows():
         for own, x in zip(np.split(training, [30], 1), np.split(new, [30], 1), strict=True)
     ]
     codes, full, halved = scores(MATCHER)
-    np.testing.assert_allclose(np.linalg.norm(codes, axis=1), 1, 1e-5)
+    lengths = [np.linalg.norm(own, axis=1) for own in np.split(np.asarray(codes), [30], 1)]
+    np.testing.assert_allclose(*lengths, 1e-5)
     np.testing.assert_allclose(full, joined(*levels), atol=1e-3)
     np.testing.assert_allclose(halved, full, atol=1e-3)
 

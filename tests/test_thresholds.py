@@ -207,6 +207,14 @@ def test_one_person_from_another_camera_is_guarded(before, model, crowd, abroad)
 
 
 @pytest.mark.once
+def test_the_default_notices_one_person_from_another_camera(crowd, abroad):
+    model = jf.fit(DEFAULT, part(crowd, range(8)))
+    with pytest.warns(UserWarning, match="unlike the training images"):
+        model = jf.enroll(model, part(abroad, [0]))
+    assert accepted(model, strangers(abroad)) <= 0.05
+
+
+@pytest.mark.once
 def test_thresholds_do_not_depend_on_the_order_of_enrolment(model, crowd, compiles):
     together, apart = jf.enroll(model, part(crowd, range(15, 21))), model
     jf.enroll(model, part(crowd, [15]))

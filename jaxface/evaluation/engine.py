@@ -32,7 +32,8 @@ from jaxface.pipeline.sizes import Sizes, Widths, code_widths, padded_sizes
 from jaxface.runtime.blocks import each, in_blocks, padded_size
 from jaxface.runtime.checks import Faults, checked, is_staged, is_traced, require
 from jaxface.runtime.leaves import is_stacked
-from jaxface.runtime.memory import advising, run_if_it_fits
+from jaxface.runtime.memory import advising
+from jaxface.runtime.stages import run_if_it_fits
 from jaxface.tuning.parameters import feature_leaves
 from jaxface.tuning.tune import Tuning, tune_each
 

@@ -4,7 +4,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.sharding import Mesh
 
 from jaxface.data.classes import ABSENT, labels_at
@@ -15,7 +14,7 @@ from jaxface.evaluation.extended import ExtendedExperiment
 from jaxface.evaluation.report import Report
 from jaxface.evaluation.scores import score_curves
 from jaxface.pipeline.method import Method
-from jaxface.runtime.checks import is_traced, require
+from jaxface.runtime.checks import array_module, require
 from jaxface.runtime.devices import on_every_device, under_any_mesh
 from jaxface.tuning.tune import Tuning
 
@@ -69,7 +68,7 @@ def report_of(
     outcome = experiment.run(method, splits, Accuracy(points), tune)
     (predictions, hits), counts = outcome.results, feature_counts(outcome.widths, points)
     truth = labels_at(experiment.faces.labels, splits.probe)
-    xp = jnp if is_traced((outcome, truth)) else np
+    xp = array_module(outcome, truth)
     hits = xp.concatenate([hits[..., : len(counts) - 1], (predictions == truth)[..., None]], -1)
     curve: Any = xp.mean(hits, 1, dtype=jnp.result_type(float), where=(truth != ABSENT)[..., None])
     curves = None

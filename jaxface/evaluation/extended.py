@@ -4,7 +4,6 @@ from typing import Any
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
 
@@ -13,7 +12,7 @@ from jaxface.data.faces import Faces, check_faces
 from jaxface.data.names import name_key
 from jaxface.data.splits import Splits
 from jaxface.evaluation.engine import Experiment
-from jaxface.runtime.checks import is_traced, require
+from jaxface.runtime.checks import array_module, is_traced, require
 
 
 class ExtendedExperiment(Experiment):
@@ -77,8 +76,8 @@ def _unknown_to(faces: Faces, strangers: Faces) -> Faces:
 def _appended(faces: Faces, added: list[Faces]) -> Faces:
     """Copies keep their faces' labels. Strangers' labels are never read, so they borrow some."""
     sets = [faces, *added]
-    xp = jnp if is_traced(sets) else np
+    xp = array_module(sets)
     parts = [(own.unit_pixels, own.extras) for own in sets]
     images, extras = jax.tree.map(lambda *own: xp.concatenate(own), *parts)
-    labels = (jnp if is_traced(faces.labels) else np).resize(faces.labels, (len(images),))
+    labels = array_module(faces.labels).resize(faces.labels, (len(images),))
     return Faces(images, labels, pixel_range=1, extras=extras, num_people=faces.num_people)

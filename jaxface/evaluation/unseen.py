@@ -20,7 +20,8 @@ from jaxface.pipeline.personal import check_people
 from jaxface.pipeline.projector import fit_projectors
 from jaxface.pipeline.sizes import Sizes, padded_sizes
 from jaxface.runtime.checks import Faults, checked, require
-from jaxface.runtime.memory import advising, run_if_it_fits
+from jaxface.runtime.memory import advising
+from jaxface.runtime.stages import run_if_it_fits
 from jaxface.tuning.tune import Tuning, tune as tune_method
 
 LEAST_IMAGES = 4  # two people with two each

@@ -21,7 +21,7 @@ from jaxface.runtime.blocks import gathered, in_blocks
 from jaxface.runtime.checks import is_traced, require
 from jaxface.runtime.chunks import map_chunks
 from jaxface.runtime.devices import AXIS, in_line, map_devices
-from jaxface.runtime.memory import run_if_it_fits
+from jaxface.runtime.stages import run_if_it_fits
 
 # Enough images to outweigh the cost of a call, and few enough that padding wastes little.
 BLOCK_IMAGES, BLOCK_PIXELS = 32, 2**22

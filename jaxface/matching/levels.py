@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float, Num
 
 from jaxface.data.classes import Classes
-from jaxface.linalg.arrays import matmul, unit_length
+from jaxface.linalg.arrays import matmul, safe_power, unit_length
 from jaxface.matching.base import WIDENED_ROWS, Codes, Matcher, Scores
 from jaxface.runtime.checks import require
 from jaxface.runtime.chunks import map_chunks
@@ -27,7 +27,7 @@ class Level(eqx.Module):
     projection: Projection
 
     def __call__(self, vectors: Codes) -> Codes:
-        return unit_length(self.projection(_without(self.average, vectors)))
+        return self.projection(_without(self.average, vectors))
 
 
 def _without(direction: Float[Array, " dimension"], vectors: Codes) -> Codes:
@@ -84,13 +84,17 @@ class BestLevel(Matcher):
         return dataclasses.replace(self, levels=tuple(map(level, self._split(codes))))
 
     def encode(self, codes: Codes) -> Codes:
-        """The levels have equal lengths, and the whole has length one."""
+        """The levels have equal lengths. Scores ignore the whole length, which grows for images
+        unlike the training set; thresholds read it."""
         parts = [level(own) for level, own in zip(self.levels, self._split(codes), strict=True)]
-        return jnp.concatenate(parts, 1) / len(parts) ** 0.5
+        norms = jnp.stack([(own**2).sum(1, keepdims=True) for own in parts])
+        length = safe_power(norms.mean(0), 0.5)
+        return jnp.concatenate([unit_length(own) for own in parts], 1) * length
 
     def scores(self, probes: Codes, gallery: Codes) -> Scores:
         def columns(chunk: Codes) -> Scores:
-            pairs = zip(self._split(chunk.astype(probes.dtype)), self._split(probes), strict=True)
+            units = (unit_length(own.astype(probes.dtype)) for own in (chunk, probes))
+            pairs = zip(*map(self._split, units), strict=True)
             return self.joined([len(self.sizes) * matmul(known, new.T) for known, new in pairs])
 
         # A large gallery is never split, or widened from half precision, as a whole.

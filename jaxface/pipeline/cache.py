@@ -16,7 +16,7 @@ from jaxface.fusion.terms import Rows, gram_rows, overlaps, part_widths, reduced
 from jaxface.pipeline.method import Method
 from jaxface.runtime.blocks import padded_size
 from jaxface.runtime.checks import is_staged, is_traced
-from jaxface.runtime.memory import run_if_it_fits
+from jaxface.runtime.stages import run_if_it_fits
 
 GRAM_VALUES = 2**28  # a gibibyte of float32
 KEPT_BYTES = 2**30  # of earlier methods' features

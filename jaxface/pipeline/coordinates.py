@@ -18,7 +18,7 @@ from jaxface.linalg.arrays import gram
 from jaxface.linalg.derivatives import semidefinite_root
 from jaxface.matching.levels import BestLevel
 from jaxface.pipeline.method import Method
-from jaxface.runtime.memory import run_if_it_fits
+from jaxface.runtime.stages import run_if_it_fits
 
 LEAST_SAVING = 2  # a level must shrink this much to repay its Gram matrix
 

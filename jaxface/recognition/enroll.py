@@ -22,7 +22,7 @@ from jaxface.recognition.model import Model, Recognizer, check_model, people_mea
 from jaxface.recognition.neighbours import with_enrolled_thresholds
 from jaxface.recognition.probes import over_probes, probes_for
 from jaxface.recognition.verbs import codes_of, predict
-from jaxface.runtime.checks import is_staged, is_traced, require
+from jaxface.runtime.checks import array_module, is_staged, is_traced, require
 from jaxface.runtime.devices import under_any_mesh
 
 HALVED_VALUES = 2**27  # half a gibibyte of float32
@@ -116,7 +116,7 @@ def gallery_with(model: Model, old: Any, faces: Faces, labels: Any) -> Gallery:
     )
     program = Partial(_halved_codes if halved else _gallery_codes, model.recognizer)
     codes = over_probes(program, model, probes_for(model, faces), copies=copies)
-    xp = jnp if is_traced((codes, labels, old)) else np
+    xp = array_module(codes, labels, old)
     labels = xp.repeat(xp.asarray(labels), len(copies))
     added = (xp.asarray(codes).reshape(len(labels), -1), labels, xp.ones(len(labels), bool))
     return Gallery.of(*([old] if old else []), added, dtype=codes.dtype)

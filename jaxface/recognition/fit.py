@@ -6,7 +6,6 @@ from typing import Any
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
 
@@ -25,9 +24,10 @@ from jaxface.recognition.enroll import with_gallery
 from jaxface.recognition.folds import with_thresholds
 from jaxface.recognition.gallery import Gallery
 from jaxface.recognition.model import Model, Recognizer
-from jaxface.runtime.checks import Faults, checked, is_traced
+from jaxface.runtime.checks import Faults, array_module, checked, is_traced
 from jaxface.runtime.devices import in_line, replicated, under_any_mesh
-from jaxface.runtime.memory import advising, run_if_it_fits
+from jaxface.runtime.memory import advising
+from jaxface.runtime.stages import run_if_it_fits
 
 
 @under_any_mesh
@@ -64,9 +64,8 @@ def fit(
         classes = classes_of(padded(faces.labels, sizes.images), sizes.people)
         with jax.set_mesh(in_line(mesh)) if mesh else contextlib.nullcontext():
             *fitted, found, faults = run_if_it_fits(_fit, method, rows, images, classes)
-        projectors, codes = _trimmed(
-            *checked(fitted, faults), code_widths(method, rows, true, found)
-        )
+        projectors, codes = checked(fitted, faults)
+        projectors, codes = _trimmed(projectors, codes, code_widths(method, rows, true, found))
         model = _model(Recognizer(method, projectors), faces, codes)
         if calibrate:
             model = with_thresholds(model, faces, cache)
@@ -88,7 +87,7 @@ def _trimmed(
     """Drop the directions that were there only for padding."""
     if widths.directions == widths.room:
         return projectors, codes
-    xp = jnp if is_traced(codes) else np
+    xp = array_module(codes)
 
     def matrices(projectors: tuple[Projector, ...]) -> list[Any]:
         heads: list[Any] = [own.head for own in projectors]
@@ -102,7 +101,7 @@ def _trimmed(
 
 def _model(recognizer: Recognizer, faces: Faces, codes: Any) -> Model:
     symmetry = recognizer.method.symmetry
-    xp = jnp if is_traced((codes, faces.labels)) else np
+    xp = array_module(codes, faces.labels)
     labels = xp.asarray(faces.labels).repeat(len(symmetry.gallery_copies))
     rows = slice(len(labels))
     if symmetry.gallery_copies != symmetry.copies:

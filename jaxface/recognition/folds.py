@@ -45,7 +45,7 @@ from jaxface.recognition.tails import (
 from jaxface.recognition.thresholds import ENOUGH_PEOPLE, least_slope
 from jaxface.runtime.checks import is_staged, is_traced, on_host
 from jaxface.runtime.devices import in_line, replicated
-from jaxface.runtime.memory import run_if_it_fits
+from jaxface.runtime.stages import run_if_it_fits
 
 MOST_FOLDS, FOLD_IMAGES = 8, 1024  # folds stop once they have fitted this many images in all
 LEAST_GROUPS = 5  # so a fold holds out at most a fifth of the people, or one

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Inexact, Int
 
 from jaxface.data.classes import ABSENT, Classes, classes_of, padded
 from jaxface.runtime.blocks import host_zeros
-from jaxface.runtime.checks import is_traced
+from jaxface.runtime.checks import array_module, is_traced
 
 LEAST_CAPACITY = 64
 LARGE_ROWS = 2**14  # from here on, spare rows cost real memory
@@ -41,7 +41,7 @@ class Gallery(eqx.Module):
 
     @property
     def num_people(self) -> Any:
-        return ((jnp if is_traced(self) else np).asarray(self.people) != ABSENT).sum(-1)
+        return (array_module(self).asarray(self.people) != ABSENT).sum(-1)
 
     @property
     def rows(self) -> tuple[Any, Any, Any]:

@@ -32,7 +32,7 @@ from jaxface.recognition.tails import (
 )
 from jaxface.recognition.thresholds import ENOUGH_PEOPLE, least_slope
 from jaxface.runtime.blocks import blocks_of, gathered
-from jaxface.runtime.checks import is_staged, is_traced, on_host
+from jaxface.runtime.checks import array_module, is_staged, is_traced, on_host
 
 MOST_PROBES, MOST_ROWS = 256, 1024  # the sample of a large gallery that is compared
 BLOCK_PROBES, ROW_COUNTS = 64, (128, 1024)  # the only shapes that are compiled
@@ -108,7 +108,7 @@ def with_enrolled_thresholds(model: Model) -> Model:
                 stacklevel=5,
             )
         return model
-    xp: Any = jnp if is_traced(gallery) else np
+    xp = array_module(gallery)
     people = xp.where(xp.asarray(gallery.enrolled), xp.asarray(gallery.index), ABSENT)
     widths = [min(most, len(people)) for most in (MOST_PROBES, MOST_ROWS)]
     if is_traced(gallery):

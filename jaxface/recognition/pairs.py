@@ -4,14 +4,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 
 from jaxface.matching.base import Matcher
 from jaxface.recognition.model import Model
 from jaxface.recognition.thresholds import pair_limits
 from jaxface.recognition.verbs import Verification, embed
-from jaxface.runtime.checks import is_traced, require
+from jaxface.runtime.checks import array_module, require
 from jaxface.runtime.devices import under_any_mesh
 
 
@@ -55,7 +54,7 @@ def match(
     codes, rate = _codes(model, first, second), false_accept_rate
     scores = _paired(model.recognizer.matcher, *codes)
     limits = map(pair_limits, (model, model), (first, second), codes, (rate, rate))
-    xp = jnp if is_traced((scores, model, rate)) else np
+    xp = array_module(scores, model, rate)
     threshold = xp.maximum(*limits)
     return Verification(*jax.device_put((xp.asarray(scores) >= threshold, scores, threshold)))
 

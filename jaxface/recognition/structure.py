@@ -2,14 +2,13 @@
 
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxface.data.classes import ABSENT
 from jaxface.data.faces import Faces
 from jaxface.data.pixel_range import WHITE_8
-from jaxface.runtime.checks import is_traced, on_host
+from jaxface.runtime.checks import array_module, is_traced, on_host
 
 # A picture needs these shares of the training images' median contrast and smoothness.
 LEAST_SHARES = (0.01, 0.5)
@@ -19,7 +18,7 @@ CHUNK_IMAGES = 256
 
 def structure_of(pixels: Any) -> Float[Any, "images 2"]:
     """Each image's standard deviation, and the correlation of its neighbouring pixels."""
-    xp: Any = jnp if is_traced(pixels) else np
+    xp = array_module(pixels)
     pixels = pixels.astype("float32") / (WHITE_8 if pixels.dtype == np.uint8 else 1)
     variance = pixels.var((1, 2))
     steps = [xp.diff(pixels, axis=axis) for axis in (1, 2) if pixels.shape[axis] > 1] or [pixels]

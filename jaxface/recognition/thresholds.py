@@ -13,7 +13,7 @@ from jaxface.recognition.model import Model
 from jaxface.recognition.probes import Probes, probes_for
 from jaxface.recognition.structure import is_picture
 from jaxface.recognition.tails import RATES
-from jaxface.runtime.checks import is_traced, require
+from jaxface.runtime.checks import array_module, is_traced, require
 
 ENOUGH_PEOPLE = 4  # two to fit to, and two to be strangers to each other
 # Enrolled people are the harder to tell from strangers, so they get at least this much of a rate.
@@ -29,7 +29,7 @@ class Limits(eqx.Module):
 
     def for_rows(self, method: Method, codes: Any, enrolled: Any) -> Any:
         """The limit for each of some gallery rows."""
-        xp: Any = jnp if is_traced((self, codes, enrolled)) else np
+        xp = array_module(self, codes, enrolled)
         trained, usual, ceiling = *xp.asarray(self.scores), xp.asarray(self.ceiling)
         norms = (xp.abs(xp.asarray(codes)) ** 2).sum(-1, dtype=self.ceiling.dtype)
         share = reach(method, norms, xp.asarray(self.usual_norm))
@@ -54,7 +54,7 @@ def limits_for(model: Model, rate: Any, anyone: bool) -> Limits:
         f"The false-accept rate is {rate}. Pass a fraction such as 0.01, from 1e-10 to under 1.",
     )
     shares = _shares(model) if anyone else np.ones(2)
-    xp: Any = jnp if is_traced((model.thresholds, rate, shares)) else np
+    xp = array_module(model.thresholds, rate, shares)
     # A stranger has one chance for each person, so each must be that much smaller.
     each, rows = xp.log(-xp.expm1(xp.log1p(-rate) * shares)), xp.asarray(model.thresholds)
     scores = -xp.stack([xp.interp(each[kind], np.log(RATES), rows[kind]) for kind in (0, 1)])
@@ -66,7 +66,7 @@ def limits_for(model: Model, rate: Any, anyone: bool) -> Limits:
 
 def _shares(model: Model) -> Float[Any, " 2"]:
     """The share of the rate that each fitted and each enrolled person takes."""
-    xp: Any = jnp if is_traced(model.gallery) else np
+    xp = array_module(model.gallery)
     everyone = model.gallery.num_people
     if model.calibration is None:  # as in version 1
         return xp.ones(2) / everyone
@@ -87,7 +87,7 @@ def pair_limits(model: Model, images: Any, codes: Any, rate: Any) -> Float[Any, 
     """The least score to accept for some images, as if each were the one image of a newcomer."""
     found = limits_for(model, rate, anyone=False).for_rows(model.method, codes, True)
     allowed = may_match(model, probes_for(model, images), rate).reshape(found.shape)
-    return (jnp if is_traced((allowed, found)) else np).where(allowed, found, np.inf)
+    return array_module(allowed, found).where(allowed, found, np.inf)
 
 
 def reach(method: Method, squared_norms: Any, usual: Any) -> Any:
@@ -97,7 +97,7 @@ def reach(method: Method, squared_norms: Any, usual: Any) -> Any:
     which makes them longer and, in proportion, more alike. The share falls twice as fast as that
     alone explains, since nothing is known of such a camera.
     """
-    xp: Any = jnp if is_traced((squared_norms, usual)) else np
+    xp = array_module(squared_norms, usual)
     longer = squared_norms > usual
     share = xp.where(longer, usual, 1) / xp.where(longer, squared_norms, 1)
     return share ** _power(method)

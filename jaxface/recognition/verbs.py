@@ -24,7 +24,7 @@ from jaxface.recognition.gallery import Gallery
 from jaxface.recognition.model import Model, Recognizer, people_meant
 from jaxface.recognition.probes import over_probes, probes_for
 from jaxface.recognition.thresholds import Limits, limits_for, may_match
-from jaxface.runtime.checks import checked, is_traced, require
+from jaxface.runtime.checks import array_module, checked, is_traced, require
 from jaxface.runtime.devices import under_any_mesh
 
 UNKNOWN = ABSENT
@@ -148,7 +148,7 @@ def verify(
     probes, claims = probes_for(model, images), people_meant(model, claims)
     batch = () if probes.is_single else (len(probes),)
     require(claims.shape in ((), batch), f"Pass one claim for each of {batch} images, or just one.")
-    claims = (jnp if is_traced(claims) else np).broadcast_to(claims, (len(probes),))
+    claims = array_module(claims).broadcast_to(claims, (len(probes),))
     limits = limits_for(model, false_accept_rate, anyone=False)
     program = Partial(_verify, model.recognizer, model.gallery, limits)
     result = over_probes(

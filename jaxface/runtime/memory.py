@@ -2,27 +2,16 @@
 
 import contextlib
 import contextvars
-import functools
-import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import jax
-import numpy as np
 
-from jaxface.runtime.checks import is_staged, require
+from jaxface.runtime.checks import require
 
 GIB = 2**30
 SMALL_BYTES = 2**26  # less than importing JAX takes, so not worth asking about
-SMALL_ROWS = 1000  # the square matrices of so many rows are under that
-LIBRARY_SHARE = 1.15  # LAPACK's workspaces are not in XLA's count
-# On a CPU these compile the stages in three quarters of the time, and they run no slower.
-QUICK_OPTIONS = {
-    "xla_backend_optimization_level": 1,
-    "xla_disable_hlo_passes": "tree_reduction_rewriter",
-}
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 _remedy = contextvars.ContextVar("remedy", default="Use fewer images.")
 
@@ -74,24 +63,3 @@ def require_memory(needed: float, remedy: str | None = None) -> None:
             f"This job needs about {needed / GIB:.1f} GiB of memory, and {available / GIB:.1f} GiB "
             f"is available. {remedy or _remedy.get()}",
         )
-
-
-def run_if_it_fits(program: Any, *arguments: Any, **static: Any) -> Any:
-    """Call a jitted stage. If it is large, the compiler's estimate must first allow it."""
-    leaves = jax.tree.leaves(arguments)
-    if is_staged(leaves):
-        return program(*arguments, **static)
-    if jax.default_backend() == "cpu" and not jax.config.read("jax_disable_most_optimizations"):
-        program = _quick_to_compile(program, tuple(static))
-    shapes = [np.shape(leaf) for leaf in leaves]
-    if any(
-        4 * math.prod(own) > SMALL_BYTES or max(own[:-1], default=0) > SMALL_ROWS for own in shapes
-    ):
-        plan = program.lower(*arguments, **static).compile().memory_analysis()
-        require_memory(LIBRARY_SHARE * (plan.temp_size_in_bytes + plan.output_size_in_bytes))
-    return program(*arguments, **static)
-
-
-@functools.lru_cache(maxsize=64)
-def _quick_to_compile(program: Any, static: tuple[str, ...]) -> Any:
-    return jax.jit(program.__wrapped__, static_argnames=static, compiler_options=QUICK_OPTIONS)

@@ -16,7 +16,8 @@ from jaxface.pipeline.method import Method, checked_method
 from jaxface.pipeline.personal import check_people
 from jaxface.runtime.checks import Faults, checked, is_traced, merged
 from jaxface.runtime.devices import under_any_mesh
-from jaxface.runtime.memory import advising, run_if_it_fits
+from jaxface.runtime.memory import advising
+from jaxface.runtime.stages import run_if_it_fits
 from jaxface.subspaces.base import NOT_A_NUMBER
 from jaxface.tuning.held_out import hold_out
 

@@ -24,7 +24,8 @@ from jaxface.runtime.blocks import in_blocks, padded_size
 from jaxface.runtime.checks import Faults, checked, is_staged, is_traced, merged, require
 from jaxface.runtime.devices import under_any_mesh
 from jaxface.runtime.leaves import leaf_numbers
-from jaxface.runtime.memory import advising, run_if_it_fits
+from jaxface.runtime.memory import advising
+from jaxface.runtime.stages import run_if_it_fits
 from jaxface.tuning.descent import descend
 from jaxface.tuning.held_out import Criterion, hold_out
 from jaxface.tuning.loss import NOTHING_TO_HOLD_OUT, cross_entropy
