@@ -48,7 +48,8 @@ def test_a_model_comes_back_whole_and_private(model, path):
 @pytest.mark.parametrize("file", sorted(FORMATS.glob("model-*.npz")), ids=lambda file: file.stem)
 def test_files_of_every_format_version_still_open(file):
     """These were fitted to synthetic faces. Never make them again; add new ones."""
-    expected = np.load(FORMATS / "probes.npz")
+    version = file.stem.split("-")[1]
+    expected = np.load(FORMATS / ("probes.npz" if version == "1" else f"probes-{version}.npz"))
     found = jf.score(jf.load_model(file), expected["images"])
     np.testing.assert_allclose(found, expected[file.stem], atol=2e-3)
 
@@ -121,6 +122,11 @@ def test_splits_come_back_from_a_plain_file(faces, tmp_path):
     for number in range(4):
         chex.assert_trees_all_equal(loaded[number], splits[number])
     assert jf.load_splits(FORMATS / "splits-1.json").probe.tolist() == [[1, 3], [0, -1]]
+
+
+def test_a_field_that_older_files_lack_takes_its_default(model, path):
+    rewrite(path, lambda header, _: header["model"]["fields"].pop("framing"))
+    chex.assert_trees_all_equal(jf.load_model(path), model)
 
 
 def test_hand_written_splits(tmp_path):
