@@ -22,6 +22,11 @@ REFUSAL = (ValueError, jax.errors.JaxRuntimeError)
 COUNTS = [5, 6, 5, 7, 6, 5]
 
 
+def once_but(names, *repeated):
+    """Cases of which only some are run again on another version of JAX."""
+    return [own if own in repeated else pytest.param(own, marks=pytest.mark.once) for own in names]
+
+
 def pytest_configure():
     # The arrays here are tiny, so nearly all the time is tracing and compiling. Accuracies on real
     # faces are measured in a process of their own, fully optimised.

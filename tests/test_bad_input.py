@@ -17,6 +17,7 @@ def fit(method, images, labels):
 
 
 @pytest.mark.parametrize("name", ["glu-lda", "nlda", "fisherfaces", "df-lda", "fused-nlda"])
+@pytest.mark.once
 def test_duplicates_blanks_and_a_lone_image_do_no_harm(name, train, probes):
     images, labels = np.asarray(train.images), np.asarray(train.labels)
     blank, lone = np.zeros_like(images[:1]), jf.synthetic_faces(1, 1, size=(20, 18), seed=5).images
@@ -34,6 +35,7 @@ def test_duplicates_blanks_and_a_lone_image_do_no_harm(name, train, probes):
 
 
 @pytest.mark.parametrize("name", ["glu-lda", "fisherfaces", "gfc", "d-lda"])
+@pytest.mark.once
 def test_one_image_a_person_is_enough(name, faces):
     first = faces[np.unique(faces.labels, return_index=True)[1]]
     model = jf.fit(methods.by_name(name), first, calibrate=False)
@@ -102,6 +104,7 @@ def test_mistakes_name_their_remedy(call, message, train):
     ("name", "settings", "side", "remedy"),
     [("glu-lda", {"stride": 1}, 100, "--stride"), ("fused-nlda", {}, 12, "--method ridge-lda")],
 )
+@pytest.mark.once
 def test_a_job_that_cannot_fit_is_refused(name, settings, side, remedy, monkeypatch):
     monkeypatch.setenv("JAXFACE_MEMORY_GIB", "0.1")
     count = 96_000 // side
@@ -144,6 +147,7 @@ def test_half_precision_vectors_are_widened(train):
     np.testing.assert_array_equal(jf.predict(model, vectors), train.labels)
 
 
+@pytest.mark.once
 def test_the_default_method_refuses_identical_images(train):
     with pytest.raises(jf.InputError, match="all have the same features"):
         jf.fit(methods.fused_nlda(), jf.Faces(train.images * 0 + 9, train.labels), calibrate=False)

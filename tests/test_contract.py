@@ -6,6 +6,7 @@ import chex
 import jax
 import numpy as np
 import pytest
+from conftest import once_but
 
 import jaxface as jf
 
@@ -17,7 +18,7 @@ METHODS["fused-plda"] = jf.methods.fused_plda(features=jf.JetHistograms(codeword
 
 # Between them, these use nearly every stage, so they are enough for a second version of JAX.
 WIDE = ("fused-nlda", "glu-lda", "kernel-glu-lda", "symm-nlda-2", "fisherfaces", "df-lda")
-CASES = [name if name in WIDE else pytest.param(name, marks=pytest.mark.once) for name in METHODS]
+CASES = once_but(METHODS, *WIDE)
 RELOAD = """
 import pathlib, numpy as np, jaxface as jf
 for path in pathlib.Path().glob("*.probes.npz"):
@@ -60,6 +61,11 @@ def test_preset_keeps_the_contract(name, faces, splits, compiles, saved):
     predictions, codes = transformed(method, splits)
     np.testing.assert_array_equal(predictions, looped)
     eager = np.stack([model.gallery.codes for model in models])
+    if name == "df-lda":  # rounding turns its first two axes within their plane
+        codes, eager = (
+            np.concatenate([np.linalg.norm(own[..., :2], axis=-1)[..., None], own[..., 2:]], -1)
+            for own in (codes, eager)
+        )
     np.testing.assert_allclose(codes, eager, atol=2e-3 * np.abs(eager).max())
 
     changed, train = jax.tree.map(lambda leaf: leaf * 1.1, method), faces[splits.train[0]]

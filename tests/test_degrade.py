@@ -9,6 +9,8 @@ from PIL import Image
 import jaxface as jf
 from jaxface import degrade
 
+pytestmark = pytest.mark.once
+
 KEY = jax.random.key(0)
 SHAPE = (40, 24, 20)
 IMAGES = np.random.default_rng(0).integers(0, 256, SHAPE, np.uint8)

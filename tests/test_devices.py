@@ -1,6 +1,8 @@
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 SHARDED_EQUALS_PLAIN = """
 import jax, numpy as np, jaxface as jf
 from jaxface.data.classes import classes_of
@@ -60,6 +62,7 @@ def test_several_devices_and_ones_own_mesh_give_the_same_results(python):
     assert python("-c", script, JAX_NUM_CPU_DEVICES="3", **QUICKLY).stdout.split() == ["3", "1"]
 
 
+@pytest.mark.once
 def test_two_processes_give_the_same_results(python):
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"

@@ -12,8 +12,9 @@ from sklearn.utils.estimator_checks import check_estimator
 import jaxface as jf
 from jaxface.sklearn import FaceClassifier, FaceTransformer
 
+pytestmark = pytest.mark.once
 
-@pytest.mark.once
+
 @pytest.mark.parametrize("estimator", [FaceClassifier, FaceTransformer])
 def test_estimator_checks_pass(estimator):
     results = check_estimator(estimator(), on_skip=None, on_fail=None)
@@ -36,7 +37,6 @@ def test_pipeline_and_grid_search(train, probes):
     np.testing.assert_array_equal(search.predict(z), np.asarray(expected).astype(str))
 
 
-@pytest.mark.once
 def test_plots_show_the_numbers_and_keep_names_as_text(faces, train, probes, splits):
     method, name = jf.methods.nlda(), r"_$\oops$"
     report, model = jf.evaluate(method, faces, splits), jf.fit(method, train, calibrate=False)

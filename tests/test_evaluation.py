@@ -87,6 +87,7 @@ def test_protocols_equal_a_loop(protocol, faces):
 
 
 @pytest.mark.parametrize(("metric", "points"), [("l2", 40), ("l1", 6), ("cosine", 6)])
+@pytest.mark.once
 def test_curve_is_the_accuracy_of_the_first_features(metric, points, faces, splits):
     method = methods.eigenfaces(metric=metric)
     report = jf.evaluate(method, faces, splits, curve_points=points)
@@ -111,6 +112,7 @@ def test_vmap_over_splits_and_chunks_change_nothing(faces, monkeypatch):
     )
 
 
+@pytest.mark.once
 def test_shuffled_labels_score_at_chance():
     drawn = jf.synthetic_faces(10, 20, size=(20, 18))
     shuffled = jf.Faces(drawn.images, np.random.default_rng(0).permutation(drawn.labels))
@@ -122,6 +124,7 @@ def test_shuffled_labels_score_at_chance():
     assert 0.04 < chance < 0.16
 
 
+@pytest.mark.once
 def test_a_test_image_changes_nothing_that_is_fitted(faces, splits):
     split, images = splits[:1], np.array(faces.images)
     images[split.probe[0, 0]] = 255 - images[split.probe[0, 0]]
@@ -147,6 +150,7 @@ def test_unsound_splits_are_refused(lists, message, faces):
         jf.evaluate(methods.nlda(), faces, jf.Splits(*lists))
 
 
+@pytest.mark.once
 def test_compare_equals_evaluate_and_shares_features(faces):
     calls = []
 
@@ -171,6 +175,7 @@ def test_compare_equals_evaluate_and_shares_features(faces):
 
 
 @pytest.mark.parametrize("varied", ["beta", "sigma"])
+@pytest.mark.once
 def test_sweep_equals_a_loop(varied, faces, splits):
     def build(value):
         if varied == "beta":

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from conftest import REFUSAL
+from conftest import REFUSAL, once_but
 from jax.flatten_util import ravel_pytree
 
 import jaxface as jf
@@ -43,7 +43,7 @@ def distance(method, images, labels, probes):
     ).sum()
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", once_but(METHODS, "pff"))
 def test_fit_embed_and_distance_have_correct_gradients(name, train, probes, float64):
     noise = np.random.default_rng(0).uniform(0.1, 0.11, (20, 18))  # no pixel sits on a kink
     images, seen = (0.8 * np.asarray(own.images) / 255 + noise for own in (train, probes[::3]))
@@ -54,6 +54,7 @@ def test_fit_embed_and_distance_have_correct_gradients(name, train, probes, floa
 
 
 @pytest.mark.parametrize("name", ["glu-lda", "fused"])
+@pytest.mark.once
 def test_loss_has_correct_gradients(name, train, float64):
     images, labels = 0.1 + 0.8 * np.asarray(train.images) / 255, np.asarray(train.labels)
     assert_matches_differences(
@@ -86,6 +87,7 @@ def test_gradients_are_correct_at_repeated_eigenvalues(name, field, float64):
 
 
 @pytest.mark.parametrize("name", ["glu-lda", "fused"])
+@pytest.mark.once
 def test_float32_gradients_survive_duplicates_and_blanks(name, train, probes):
     images, seen = (np.asarray(own.images, np.float32) / 255 for own in (train, probes[::3]))
     images[1], images[4], seen[0] = images[0], 0, 0
@@ -130,13 +132,14 @@ def assert_second_derivatives_match(function, step=1e-5):
     np.testing.assert_allclose(found, [expected] * 2, rtol=1e-4)
 
 
-@pytest.mark.parametrize("name", SOLVERS)
+@pytest.mark.parametrize("name", once_but(SOLVERS, "fisher"))
 def test_second_derivatives_are_right(name, float64):
     x, direction = np.random.default_rng(1).normal(size=(2, 8, 12, 2)) @ [1, 1j]
     assert_second_derivatives_match(gap_along(SOLVERS[name], x, np.arange(8) // 2, direction))
 
 
 @pytest.mark.parametrize("solver", [jf.NullSpaceLDA(), jf.PCA()], ids=["null space", "pca"])
+@pytest.mark.once
 def test_second_derivatives_at_repeated_eigenvalues_are_refused(solver, float64):
     direction = np.random.default_rng(1).normal(size=(8, 12))
     gap = gap_along(solver, np.eye(8, 12), np.arange(8) // 2, direction)
@@ -144,6 +147,7 @@ def test_second_derivatives_at_repeated_eigenvalues_are_refused(solver, float64)
         jax.block_until_ready(jax.jit(jax.hessian(gap))(0.0))
 
 
+@pytest.mark.once
 def test_the_loss_has_second_derivatives(train, float64):
     assert_second_derivatives_match(
         lambda t: jf.loss(methods.glu_lda(beta=0.5 + t, stride=3), train)

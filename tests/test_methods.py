@@ -5,6 +5,7 @@ import jax
 import numpy as np
 import pytest
 import reference as ref
+from conftest import once_but
 
 import jaxface as jf
 from jaxface import methods
@@ -197,7 +198,7 @@ class PersonScores(Measure):
         return block.scores
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", once_but(CASES, "glu-lda-literal", "four branches", "gfc"))
 def test_distances_match_the_reference(name, data, faces, splits, train, probes):
     """Both through vectors, as `fit` works, and through Gram matrices, as `evaluate` does."""
     method, expected = CASES[name]

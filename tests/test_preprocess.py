@@ -14,6 +14,8 @@ from scipy.ndimage import gaussian_filter
 from jaxface import preprocess
 from jaxface.runtime.checks import InputError
 
+pytestmark = pytest.mark.once
+
 IMAGES = np.random.default_rng(0).integers(20, 200, (3, 20, 16), np.uint8)
 EYES = np.array([[4.0, 7.0], [12.0, 9.0]])
 FUNCTIONS = {

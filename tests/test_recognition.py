@@ -6,6 +6,8 @@ import jaxface as jf
 from jaxface import methods
 from jaxface.recognition import enroll
 
+pytestmark = pytest.mark.once
+
 
 @pytest.fixture(scope="module")
 def crowd():

@@ -8,6 +8,8 @@ from hypothesis import given, strategies as st
 import jaxface as jf
 from jaxface.evaluation import scores as score_module
 
+pytestmark = pytest.mark.once
+
 KEY = jax.random.key(0)
 METHOD = jf.methods.eigenfaces()
 RATES = (0.001, 0.01, 0.1, 1.0)
@@ -83,7 +85,6 @@ def test_scores_work_under_jit(faces, splits, strangers):
     jax.tree.map(np.testing.assert_allclose, jax.jit(run)(faces, splits), run(faces, splits))
 
 
-@pytest.mark.once
 def test_leaving_one_out_pools_its_splits(faces):
     splits = jf.leave_one_out_splits(faces)
     report = jf.evaluate(METHOD, faces, splits, scores=True, curve_points=1)

@@ -154,6 +154,7 @@ def test_people_enrolled_after_a_small_fit_are_known(crowd):
     ],
     ids=["whole", "cosine", "plda", "l2", "likelihood"],
 )
+@pytest.mark.once
 def test_strangers_are_accepted_at_about_the_rate_asked(method, crowd, abroad):
     fitted = jf.fit(method, part(crowd, range(15)))
     stages = {
@@ -170,7 +171,8 @@ def test_strangers_are_accepted_at_about_the_rate_asked(method, crowd, abroad):
     assert np.mean(rates) <= 0.04 and max(rates) <= 0.1  # one look-alike stranger is 0.033
     for stage, (model, faces) in stages.items():
         others = strangers(faces)
-        assert 0.02 < accepted(model, others, 0.3) < 0.45, stage
+        # Thirty strangers give a standard error of 0.08, and another camera is judged strictly.
+        assert 0.01 < accepted(model, others, 0.3) < 0.5, stage
         claims = np.random.default_rng(0).choice(model.people[-15:], len(others))
         share = jf.verify(model, others, claims, false_accept_rate=0.1).accepted.mean()
         assert 0.01 < share < 0.2, stage

@@ -30,6 +30,7 @@ def brute_force_scores(copies, labels, ridge):
 
 
 @pytest.mark.parametrize("case", ["complex", "mirrored", "personal"])
+@pytest.mark.once
 def test_closed_form_equals_refitting(case, train):
     images, labels = np.asarray(train.images) / 255, np.asarray(train.labels)
     pixels, gabor = images.reshape(len(images), -1), reference.gabor_vectors(images, 1)
@@ -70,6 +71,7 @@ class Logit(eqx.Module):
     [jf.ScalarWeights(1, 3), jf.BandWeights(), jf.PersonWeights.equal(6), Logit(jnp.zeros(()))],
     ids=lambda weighting: type(weighting).__name__,
 )
+@pytest.mark.once
 def test_tuning_lowers_the_loss_and_moves_only_the_weights(weighting, train):
     method = methods.glu_lda(weighting=weighting)
     tuned, history = jf.tune(method, train, steps=10)
@@ -81,6 +83,7 @@ def test_tuning_lowers_the_loss_and_moves_only_the_weights(weighting, train):
     chex.assert_trees_all_equal(tuned.features, method.features)
 
 
+@pytest.mark.once
 def test_gabor_leaves_can_be_tuned_with_a_line_search(train):
     method = methods.glu_lda(stride=3)
     tuned, history = jf.tune(
@@ -91,6 +94,7 @@ def test_gabor_leaves_can_be_tuned_with_a_line_search(train):
     chex.assert_trees_all_equal(tuned.weighting, method.weighting)
 
 
+@pytest.mark.once
 def test_own_losses_are_followed(train):
     method = methods.glu_lda()
     own = jf.tune(
@@ -116,6 +120,7 @@ def test_tuning_inside_splits_equals_a_loop(leaves, faces, splits):
     np.testing.assert_array_equal(report.predictions[1], jf.predict(model, faces[splits.probe[1]]))
 
 
+@pytest.mark.once
 def test_nothing_to_work_on_is_said_plainly(faces):
     lone, method = faces[np.unique(faces.labels, return_index=True)[1]], methods.glu_lda()
     with pytest.raises(jf.InputError, match="no weights to tune"):

@@ -2,11 +2,12 @@
 
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxface import metrics
-from jaxface.data.classes import labels_at
+from jaxface.data.classes import ABSENT, labels_at
 from jaxface.data.faces import Faces, check_faces
 from jaxface.data.names import MAX_LABEL, name_key
 from jaxface.recognition.model import Model
@@ -43,18 +44,22 @@ class Assessment(NamedTuple):
 
     @property
     def roc(self) -> metrics.Roc:
-        return metrics.roc(self.scores, self.genuine)
+        return metrics.roc(self._pair_scores, self.genuine)
 
     @property
     def equal_error_rate(self) -> Float[Array, ""]:
-        return metrics.equal_error_rate(self.scores, self.genuine)
+        return metrics.equal_error_rate(self._pair_scores, self.genuine)
 
     def true_accept_rate(self, false_accept_rate: float = 0.01) -> Float[Array, ""]:
-        return metrics.true_accept_rate(self.scores, self.genuine, false_accept_rate)
+        return metrics.true_accept_rate(self._pair_scores, self.genuine, false_accept_rate)
 
     def open_set_identification_rate(self, false_accept_rate: float = 0.01) -> Float[Array, ""]:
         """The probes must include strangers."""
         return metrics.open_set_identification_rate(*self, false_accept_rate)
+
+    @property
+    def _pair_scores(self) -> Float[Array, "probes people"]:
+        return jnp.where(self.labels[:, None] == ABSENT, -jnp.inf, self.scores)
 
 
 def assess(model: Model, probes: Faces) -> Assessment:
