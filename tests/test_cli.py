@@ -317,3 +317,17 @@ def test_reproduce_writes_tables_and_plots_that_name_their_data(run, folder, tmp
     assert "symm-nlda-3" in (tmp_path / "symm-6a.md").read_text()
     assert len(json.loads((tmp_path / "symm-6a.json").read_text())["results"]) == 4
     assert Image.open(tmp_path / "symm-6a.png").width > 500
+
+
+def test_kept_stages_give_the_same_results_and_follow_the_settings(python, folder, tmp_path):
+    def curve(*options, cache=str(tmp_path)):
+        command = ("-m", "jaxface", "evaluate", folder, "--train", 3, "--method", "eigenfaces")
+        done = python(*command, "--json", "--curve", *options, JAX_COMPILATION_CACHE_DIR=cache)
+        return json.loads(done.stdout)["results"][0]["curve"]
+
+    first = curve()
+    entries = list((tmp_path / "stages").iterdir())
+    entries[0].write_bytes(entries[0].read_bytes()[:-9])
+    assert curve() == first
+    assert set((tmp_path / "stages").iterdir()) == set(entries)
+    assert first != curve("--metric", "cosine") == curve("--metric", "cosine", cache="")

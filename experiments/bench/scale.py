@@ -51,7 +51,7 @@ def default_fit(share: float) -> Job:
 
 
 def default_tune(share: float) -> Job:
-    """The same, tuned first"""
+    """`fused-nlda` tuned on 13,233 images of 64x64, of 5,749 people, and fitted to them"""
     faces = _like_lfw(share)
     return lambda: jf.fit(jf.tune(jf.methods.fused_nlda(), faces)[0], faces)
 

@@ -28,11 +28,11 @@ COMMANDS = {
 
 def main() -> None:
     """The entry point, with the settings that suit a short-lived process."""
-    _keep_compiled_programs()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name may not fit the output's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     # Importing and tracing make many objects and no garbage, and the last sweep is for nothing.
     gc.set_threshold(500_000)
+    _keep_compiled_programs()
     try:
         run(sys.argv[1:])
     finally:
@@ -74,6 +74,10 @@ def _keep_compiled_programs() -> None:
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**29))
+    from jaxface.runtime import programs  # only now, as JAX reads those settings on import
+
+    if cache := os.environ["JAX_COMPILATION_CACHE_DIR"]:
+        programs.folder = Path(cache, "stages")
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:

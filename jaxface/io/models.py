@@ -57,8 +57,7 @@ def load_model(path: PathLike, *, own: Iterable[Any] = ()) -> Model:
 
 
 def _check_whole(model: Model, arrays: dict[str, np.ndarray]) -> None:
-    # The sum is NaN or infinite if any value is, and takes no memory.
-    if not all(np.isfinite(array.sum(dtype=complex)) for array in arrays.values()):
+    if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("it holds NaN or infinite values")
     gallery = jax.device_get(model.gallery)
     known = gallery.labels != ABSENT

@@ -26,6 +26,7 @@ from jaxface.recognition.probes import over_probes, probes_for
 from jaxface.recognition.thresholds import Limits, limits_for, may_match
 from jaxface.runtime.checks import array_module, checked, is_traced, require
 from jaxface.runtime.devices import under_any_mesh
+from jaxface.runtime.stages import run_if_it_fits
 
 UNKNOWN = ABSENT
 MOST_CANDIDATES = 10_000
@@ -126,7 +127,7 @@ def identify(
     probes = probes_for(model, images)
     require(0 < top_k <= MOST_CANDIDATES, f"top_k is {top_k}. Ask for 1 to {MOST_CANDIDATES}.")
     limits = limits_for(model, false_accept_rate, anyone=True)
-    program = Partial(_identifier(top_k), model.recognizer, model.gallery, limits)
+    program = Partial(_as_stage(_identify, top_k=top_k), model.recognizer, model.gallery, limits)
     allowed = may_match(model, probes, false_accept_rate)
     return over_probes(program, model, probes, allowed, mesh=mesh)
 
@@ -150,7 +151,7 @@ def verify(
     require(claims.shape in ((), batch), f"Pass one claim for each of {batch} images, or just one.")
     claims = array_module(claims).broadcast_to(claims, (len(probes),))
     limits = limits_for(model, false_accept_rate, anyone=False)
-    program = Partial(_verify, model.recognizer, model.gallery, limits)
+    program = Partial(_as_stage(_verify), model.recognizer, model.gallery, limits)
     result = over_probes(
         program, model, probes, may_match(model, probes, false_accept_rate), claims
     )
@@ -192,20 +193,22 @@ def _threshold(
     return jnp.where(allowed, jax.lax.stop_gradient(found), jnp.inf)
 
 
-@functools.cache
-def _identifier(top_k: int) -> Any:
-    def program(
-        recognizer: Recognizer, gallery: Gallery, limits: Limits, rows: Rows, allowed: Array
-    ) -> tuple[Identification, Bad]:
-        table, bad = _score(recognizer, gallery, rows)
-        table = pad_to(table, max(top_k, table.shape[1]), 1, -jnp.inf)
-        scores, columns = jax.lax.top_k(table, top_k)
-        candidates = jnp.where(scores > -jnp.inf, gallery.people[columns], UNKNOWN)
-        threshold = _threshold(recognizer, gallery, limits, rows, allowed, candidates[:, 0])
-        labels = jnp.where(scores[:, 0] >= threshold, candidates[:, 0], UNKNOWN)
-        return Identification(labels, candidates, scores, threshold), bad
+@functools.partial(jax.jit, static_argnames="top_k")
+def _identify(
+    recognizer: Recognizer, gallery: Gallery, limits: Limits, rows: Rows, allowed: Array, top_k: int
+) -> tuple[Identification, Bad]:
+    table, bad = _score(recognizer, gallery, rows)
+    table = pad_to(table, max(top_k, table.shape[1]), 1, -jnp.inf)
+    scores, columns = jax.lax.top_k(table, top_k)
+    candidates = jnp.where(scores > -jnp.inf, gallery.people[columns], UNKNOWN)
+    threshold = _threshold(recognizer, gallery, limits, rows, allowed, candidates[:, 0])
+    labels = jnp.where(scores[:, 0] >= threshold, candidates[:, 0], UNKNOWN)
+    return Identification(labels, candidates, scores, threshold), bad
 
-    return jax.jit(program)
+
+@functools.cache
+def _as_stage(program: Any, **static: Any) -> Any:
+    return functools.partial(run_if_it_fits, program, **static)
 
 
 @jax.jit

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxface.runtime import programs
 from jaxface.runtime.checks import is_staged
 from jaxface.runtime.memory import SMALL_BYTES, require_memory
 
@@ -24,12 +25,15 @@ def run_if_it_fits(program: Any, *arguments: Any, **static: Any) -> Any:
     leaves = jax.tree.leaves(arguments)
     if is_staged(leaves):
         return program(*arguments, **static)
-    if jax.default_backend() == "cpu" and not jax.config.read("jax_disable_most_optimizations"):
-        program = _quick_to_compile(program, tuple(static))
+    quick = jax.default_backend() == "cpu" and not jax.config.read("jax_disable_most_optimizations")
     shapes = [np.shape(leaf) for leaf in leaves]
-    if any(
+    is_large = any(
         4 * math.prod(own) > SMALL_BYTES or max(own[:-1], default=0) > SMALL_ROWS for own in shapes
-    ):
+    )
+    if quick and not is_large and programs.can_keep(program):
+        return programs.run_kept(program, QUICK_OPTIONS, arguments, static)
+    program = _quick_to_compile(program, tuple(static)) if quick else program
+    if is_large:
         plan = program.lower(*arguments, **static).compile().memory_analysis()
         require_memory(LIBRARY_SHARE * (plan.temp_size_in_bytes + plan.output_size_in_bytes))
     return program(*arguments, **static)
