@@ -248,10 +248,15 @@ def test_help_lists_the_methods(run, command, monkeypatch):
 
 
 def test_identify_in_a_process_of_its_own(run, python, model, folder, tmp_path):
+    """Unoptimised stages are not kept whole, so this run reads JAX's own cache."""
     """It prints any name, imports little, and mends a cut-off entry in its cache."""
     run("enroll", model, image := folder / "Cy/11.png", "--name", "Łukasz")
     command = ("-X", "importtime", "-m", "jaxface", "identify", model, image)
-    environment = {"XDG_CACHE_HOME": str(tmp_path), "PYTHONIOENCODING": "ascii"}
+    environment = {
+        "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
+        "XDG_CACHE_HOME": str(tmp_path),
+        "PYTHONIOENCODING": "ascii",
+    }
     first = python(*command, **environment)
     assert r"\u0141ukasz" in first.stdout
     imported = set(re.findall(r"\| +(\w+)$", first.stderr, re.M))

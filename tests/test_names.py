@@ -36,6 +36,11 @@ def test_probes_that_were_loaded_apart_are_scored_by_name(train, probes):
     assert not jf.assess(model, named(later, "other")).genuine.any()
 
 
+def test_labels_bring_their_names_to_new_faces(train):
+    original = named(train)
+    assert jf.Faces(original.images[:, ::2], original.labels).names == original.names
+
+
 def test_numbered_strangers_are_not_merged_with_their_namesakes(train, probes):
     model = fit(train)
     strangers = jf.Faces(jf.synthetic_faces(6, 2, size=(20, 18), seed=8).images, probes.labels)

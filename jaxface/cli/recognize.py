@@ -18,7 +18,7 @@ from jaxface.recognition.model import Model
 from jaxface.runtime.checks import require
 from jaxface.runtime.terminal import note, progress_bar, table
 
-NO_THRESHOLDS = "The model has no thresholds. Fit it again with jaxface fit"
+NO_THRESHOLDS = "The model has no thresholds. Fit it again, if you can with --strangers DATA"
 Json = Annotated[bool, Parameter(name="--json")]
 Csv = Annotated[bool, Parameter(name="--csv")]
 

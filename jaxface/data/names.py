@@ -38,6 +38,8 @@ def numbered(
 ) -> tuple[Int[np.ndarray, " images"], tuple[Name, ...] | None]:
     """Labels that fit an array, and the name of each unless they are their own names."""
     numbers = np.asarray(labels)
+    if names is None and isinstance(known := _names_by_array.get(id(labels)), tuple):
+        names = known  # these are another set's labels, so they mean the same people
     if numbers.dtype.kind in "fb":
         require(np.isfinite(numbers).all() and (numbers % 1 == 0).all(), MISSING)
     if numbers.dtype.kind in "iufb" and numbers.min() >= 0 and numbers.max() <= MAX_LABEL:
