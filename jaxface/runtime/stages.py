@@ -14,10 +14,12 @@ from jaxface.runtime.memory import SMALL_BYTES, require_memory
 SMALL_ROWS = 1000  # the square matrices of so many rows are under SMALL_BYTES
 LIBRARY_SHARE = 1.15  # LAPACK's workspaces are not in XLA's count
 # On a CPU these compile the stages in three quarters of the time, and they run no slower.
-QUICK_OPTIONS = {
+QUICK_OPTIONS: dict[str, Any] = {
     "xla_backend_optimization_level": 1,
     "xla_disable_hlo_passes": "tree_reduction_rewriter",
 }
+if jax.__version_info__ < (0, 11):  # whose new emitters take ten seconds over some Gram matrices
+    QUICK_OPTIONS["xla_cpu_use_fusion_emitters"] = False
 
 
 def run_if_it_fits(program: Any, *arguments: Any, **static: Any) -> Any:
